@@ -24,7 +24,7 @@ from scipy.spatial import cKDTree
 import geovane as gv
 from benchmarks.country import PLANE, Country
 from benchmarks.harness import data_file, in_new_process, race
-from geovane._core.frame import sample
+from geovane._core.arrays import sample
 from geovane.io.osm_tags import DEFAULT_KEYS, classes_of
 
 RADIUS, RADII, PIXEL, REACH = 1000, (100, 300, 1000), 10, 50_000

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_union
 
 import geovane as gv
 from benchmarks.harness import clustered, in_new_process, race
-from geovane._core.trees import Trees
+from geovane.models.trees import Trees
 
 FITTED_ROWS = 100_000
 BY_HAND = """

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.model_selection import KFold
 
-from geovane._core.target import Target
+from geovane._core.inputs.target import Target
 from geovane.comparison.judging import Contest
 from geovane.comparison.regimes import Regime
 from geovane.comparison.trial import Trial

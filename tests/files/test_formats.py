@@ -16,7 +16,7 @@ import shapely
 from geopandas.testing import assert_geodataframe_equal
 
 from geovane import DensityEncoder, read_table
-from geovane._core.nesting import MAX_DEPTH, first_too_deep
+from geovane._core.inputs.nesting import MAX_DEPTH, first_too_deep
 from tests.samples import AWKWARD_SHAPES
 
 PLOTS = geopandas.GeoDataFrame(

@@ -11,7 +11,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
 import geovane as gv
-from geovane._core.locations import Locations
+from geovane._core.earth.locations import Locations
 from geovane.landcover.coast import Coast
 from geovane.landcover.places import LabelledPlaces
 from tests.landcover import town

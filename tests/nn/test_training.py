@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy.spatial import KDTree
 
-from geovane._core.reader import LocationReader
+from geovane._core.inputs.reader import LocationReader
 from geovane.nn.base import choose_device
 from geovane.nn.classifier import hold_out_blocks
 from geovane.nn.modules import HEADS, CrossAttention, LatentBlock

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import geovane as gv
-from geovane._core.cells import cell_system
+from geovane._core.earth.cells import cell_system
 
 GLOBE = pd.DataFrame(
     {

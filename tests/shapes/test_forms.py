@@ -9,7 +9,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
 from geovane import MPPEncoder
-from geovane._core.outlines import Outlines
+from geovane._core.earth.outlines import Outlines
 from geovane.shapes.form import Form
 from tests.samples import AWKWARD_SHAPES
 from tests.shapes.samples import by_shapely, every_type, placed

@@ -9,7 +9,7 @@ from sklearn.cluster import DBSCAN
 from benchmarks.bench_shapes import footprints, geo_encodings
 from examples import shape_figures
 from geovane import DIVEncoder, FourierEncoder, GeovaneWarning, GPS2VecEncoder, MPPEncoder
-from geovane._core.outlines import Outlines
+from geovane._core.earth.outlines import Outlines
 from geovane.shapes.proximity import planar_proximities
 from tests.samples import AWKWARD_SHAPES
 from tests.shapes.samples import by_shapely, every_type, placed

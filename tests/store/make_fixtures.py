@@ -1,10 +1,8 @@
 """Write the saved files that later releases must open, each with its expected output.
 
-    python -m tests.store.make_fixtures              the cases that have no file yet
-    python -m tests.store.make_fixtures NAME ...     these cases, again
-    python -m tests.store.make_fixtures --all        every case, again
+    python -m tests.store.make_fixtures NAME ...
 
-Never write a released file again: that it still opens is the test.
+Each format version has a folder. Never write a released file again: that it still opens is the test.
 """
 
 import sys
@@ -12,23 +10,18 @@ import sys
 import numpy as np
 
 import geovane as gv
-from tests.store.cases import FIXTURES, HOMES, all_cases, new_homes, output_of
-
-CASES = all_cases()
+from geovane.store import FORMAT_VERSION
+from tests.store.cases import FIXTURES, all_cases, new_homes, output_of
 
 
 def main(names):
-    FIXTURES.mkdir(exist_ok=True)
-    if not (FIXTURES / "input.csv").exists():
-        rows = HOMES[:16].copy()  # Half are training rows, which encoders must recognise.
-        rows.loc[8:, "lat"] += 0.002
-        rows.to_csv(FIXTURES / "input.csv", index=False)
-    missing = [name for name in CASES if not (FIXTURES / f"{name}.gvn").exists()]
-    for name in CASES if names == ["--all"] else names or missing:
-        obj = CASES[name]()
-        gv.save(obj, FIXTURES / f"{name}.gvn")
-        np.save(FIXTURES / f"{name}.npy", output_of(obj, new_homes()))
-        print(f"{name}: {(FIXTURES / f'{name}.gvn').stat().st_size:,} bytes")
+    folder, cases = FIXTURES.with_name(f"fixtures_v{FORMAT_VERSION}"), all_cases()
+    folder.mkdir(exist_ok=True)
+    for name in names:
+        obj = cases[name]()
+        gv.save(obj, folder / f"{name}.gvn")
+        np.save(folder / f"{name}.npy", output_of(obj, new_homes()))
+        print(f"{name}: {(folder / f'{name}.gvn').stat().st_size:,} bytes")
 
 
 if __name__ == "__main__":

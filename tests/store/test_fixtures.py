@@ -10,11 +10,13 @@ import pytest
 from sklearn.base import BaseEstimator
 
 import geovane as gv
+from geovane._core.catalogue import SAVED as SAVED_KINDS
+from geovane._core.catalogue import public_classes
 from geovane.store import kinds
 from tests.store.cases import FIXTURES, all_cases, new_homes, output_of
 
 CASES = all_cases()
-SAVED = sorted(FIXTURES.glob("*.gvn"))
+SAVED = sorted(FIXTURES.parent.glob("fixtures*/*.gvn"))
 
 
 def load_or_skip(path):
@@ -24,7 +26,7 @@ def load_or_skip(path):
         pytest.skip(str(error))
 
 
-@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_kept_file_gives_its_kept_output(path):
     output, expected = output_of(load_or_skip(path), new_homes()), np.load(path.with_suffix(".npy"))
     if expected.dtype.kind == "f":  # Other processors round differently.
@@ -43,17 +45,22 @@ def test_saving_and_pickling_change_no_bit_of_the_output(name, tmp_path):
     np.testing.assert_array_equal(output_of(pickle.loads(pickle.dumps(loaded)), X), expected)
 
 
-def test_every_kind_is_in_a_kept_file():
+def test_every_version_of_every_kind_is_in_a_kept_file():
     manifests = " ".join(
         json.dumps(json.loads(zipfile.ZipFile(path).read("manifest.json"))) for path in SAVED
     )
-    assert set(kinds.KINDS) - set(re.findall(r'"object": \{"kind": "([^"]+)"', manifests)) == set()
+    kept = set(re.findall(r'"object": \{"kind": "([^"]+)"(?:, "version": (\d+))?', manifests))
+    kept = {(kind, int(version or 1)) for kind, version in kept}
+    list(public_classes())
+    current = {(kind, kinds.class_of(kind)[1]) for kind in [*SAVED_KINDS, *kinds.SCIKIT_LEARN]}
+    assert current - kept == set()
 
 
 def test_each_kind_names_one_class_of_its_own():
-    assert len(kinds.KINDS) == len(set(kinds.KINDS.values()))
+    list(public_classes())
+    assert len(SAVED_KINDS) == len({cls for cls, _ in SAVED_KINDS.values()})
 
 
 def test_every_public_estimator_has_a_kind():
-    classes = [one for one in (getattr(gv, name) for name in gv.__all__) if isinstance(one, type)]
+    classes = list(public_classes())
     assert [cls for cls in classes if issubclass(cls, BaseEstimator) and not kinds.kind_of(cls)] == []

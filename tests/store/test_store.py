@@ -72,7 +72,7 @@ def test_a_new_process_gives_identical_output(path, tmp_path):
 def test_the_manifest_describes_the_encoder_and_names_no_code(density):
     contents = members(density)
     manifest = json.loads(contents.pop("manifest.json"))
-    assert (manifest["version"], manifest["crs"]) == (1, "EPSG:4326")
+    assert (manifest["version"], manifest["crs"]) == (2, "EPSG:4326")
     assert manifest["feature_names"] == gv.load(density).get_feature_names_out().tolist()
     assert manifest["value"]["object"]["parameters"] == gv.DensityEncoder().get_params()
     assert "geovane." not in json.dumps(manifest)

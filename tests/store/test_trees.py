@@ -5,7 +5,7 @@ import pytest
 from sklearn import ensemble, tree
 from sklearn.base import is_classifier
 
-from geovane._core.trees import Trees
+from geovane.models.trees import Trees
 
 rng = np.random.default_rng(0)
 X, NEW = rng.normal(size=(600, 5)), rng.normal(size=(2500, 5))

@@ -1,6 +1,8 @@
 """The base of every encoder."""
 
-from typing import Any, Self
+from collections.abc import Hashable
+from enum import Enum, auto
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import get_config
@@ -8,10 +10,20 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from geovane._core.locations import Locations
-from geovane._core.reader import LocationReader, Rows
-from geovane._core.table import Table
-from geovane._core.target import Target, read_target
+from geovane._core.docstrings import documented
+from geovane._core.earth.locations import Locations
+from geovane._core.inputs.reader import LocationReader, Rows
+from geovane._core.inputs.table import Table
+from geovane._core.inputs.target import Target, read_target
+
+
+class ClusterFit(Enum):
+    """What an encoder needs of a table that no one machine holds."""
+
+    SAMPLE = auto()  # A sample shows all that it learns, and each row is then encoded alone.
+    LAYER_TILES = auto()  # The same, and its layer may be partitioned too.
+    POINT_TILES = auto()  # Each row needs the fitted rows around it.
+    CELL_SUMS = auto()  # The target's sums for each cell.
 
 
 class GeoEstimator(BaseEstimator):
@@ -25,6 +37,14 @@ class GeoEstimator(BaseEstimator):
     crs: Any
     n_jobs: int | None
     reader_: LocationReader
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        documented(cls)
+
+    def _columns_read(self) -> list[Hashable] | None:
+        """The columns of X that it reads beside its location, or None for all of them."""
+        return []
 
     def _read_to_fit(self, X: Any, *, planar_without_crs: bool = False) -> Rows:
         table = Table(X)
@@ -60,7 +80,14 @@ class GeoEncoder(TransformerMixin, GeoEstimator):
     """A transformer of locations.
 
     A subclass writes `_fit`, `_transform` and `_feature_names`, which see only the rows that have a location.
+    It declares itself by `short_name`, `_columns_read`, `_cluster_fit` and, if it needs a target, its tags.
     """
+
+    short_name: ClassVar[str]  # What `--features` calls it.
+
+    def _cluster_fit(self) -> ClusterFit | str:
+        """How a cluster fits it or, if none can, the subject of a sentence that says so."""
+        return type(self).__name__
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the rows of `X` that have a location."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from geovane._core.reader import LocationReader
+from geovane._core.inputs.reader import LocationReader
 
 # Channels and sparse grids have tens of millions of features, whose names are never made unasked.
 MAX_NAMED = 100_000

@@ -9,6 +9,8 @@ import psutil
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _ALWAYS_FITS = 64 * 2**20
 
+MOST_NAMES = 1_000_000  # A notebook asks for the names whenever it shows an encoder or a pipeline.
+
 
 def memory_limit() -> int:
     """The bytes that this process can hope for: the machine's memory, or a cap set on the process."""
@@ -32,3 +34,8 @@ def allocate(
             f"and this process has at most {limit / 1e9:,.1f} GB. {way_out}"
         )
     return np.zeros(shape, dtype)
+
+
+def check_nameable(count: int, way_out: str) -> None:
+    if count > MOST_NAMES:
+        raise ValueError(f"Naming is limited to {MOST_NAMES:,} columns, and there are {count:,}. {way_out}")

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import pickle
 import re
 import sys
 from collections.abc import Callable
@@ -11,7 +12,51 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import caching
 from platformdirs import user_cache_dir
+
+
+class _Locator(caching._CacheLocator):
+    """A folder named by a digest of the source: Numba itself watches only the caller's file for changes."""
+
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        self._py_file, self._lineno = file, function.__code__.co_firstlineno
+        self._digest = _digest(function.__module__)
+
+    @classmethod
+    def from_function(cls, py_func: Callable[..., Any], py_file: str) -> "_Locator":
+        return cls(py_func, py_file)
+
+    def get_cache_path(self) -> str:
+        return os.path.join(os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("geovane"), self._digest)
+
+    def get_source_stamp(self) -> str:
+        return self._digest
+
+    def get_disambiguator(self) -> str:
+        return str(self._lineno)
+
+
+class _Results(caching.CompileResultCacheImpl):
+    _locator_classes = [_Locator]  # noqa: RUF012
+
+
+class _KernelCache(caching.FunctionCache):
+    """A cache that only ever saves time. If it is damaged, full or read-only, the kernel is compiled."""
+
+    _impl_class = _Results
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # A cut file can fail anywhere in pickle or LLVM.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().save_overload(sig, data)
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -25,13 +70,7 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
     def decorate(function: Callable[..., Any]) -> Any:
         compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-        config: Any = numba.config
-        chosen = config.CACHE_DIR
-        # Numba checks only the caller's file for changes, so the folder's name vouches for the callees.
-        config.CACHE_DIR = os.path.join(chosen or user_cache_dir("geovane"), _digest(function.__module__))
-        with suppress(RuntimeError):  # With no writable folder, each process compiles for itself.
-            compiled.enable_caching()
-        config.CACHE_DIR = chosen
+        compiled._cache = _KernelCache(function)
         return compiled
 
     return decorate

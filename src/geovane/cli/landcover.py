@@ -73,7 +73,7 @@ def train(
     jobs: options.Jobs = None,
 ) -> None:
     """Fit a model to labels, and score it on areas that it has not seen."""
-    from geovane._core.units import metres
+    from geovane._core.earth.units import metres
     from geovane.cli.features import layer_paths, read_layers
     from geovane.cli.messages import progress, say
     from geovane.io.atomic import atomic_write, check_output

@@ -84,7 +84,7 @@ class Where(NamedTuple):
         geometry: str | None,
         crs: str | None,
     ) -> "Where":
-        from geovane._core.crs import WGS84, read_crs
+        from geovane._core.earth.crs import WGS84, read_crs
 
         ways = {"--lat and --lon": (lon, lat), "--x and --y": (x, y), "--geometry": (geometry,)}
         given = {way: tuple(filter(None, names)) for way, names in ways.items() if any(names)}

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import stats
 
-from geovane._core.target import Target
+from geovane._core.inputs.target import Target
 from geovane.comparison.regimes import Regime
 from geovane.comparison.result import BASELINES, CONSTANT, NO_LOCATION, RAW, Score, Verdict
 from geovane.comparison.trial import Entry, Trial

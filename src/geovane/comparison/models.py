@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from geovane._core.errors import check_choice, needs_extra
-from geovane._core.target import Target
+from geovane._core.inputs.target import Target
 
 ENSEMBLE = "ensemble"
 _PENALTIES = (0.1, 1, 10, 100, 1000, 10_000)

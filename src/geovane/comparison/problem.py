@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import _safe_indexing
 
-from geovane._core.columns import Source, candidate_sources, named_source, stem
-from geovane._core.crs import read_crs
+from geovane._core.earth.crs import read_crs
 from geovane._core.errors import RowError
-from geovane._core.reader import LocationReader, Rows, distinct_sources, only_source
-from geovane._core.table import Table
-from geovane._core.target import Target, read_target, refuse_giveaway
+from geovane._core.inputs.location_columns import Source, candidate_sources, named_source, stem
+from geovane._core.inputs.reader import LocationReader, Rows, distinct_sources, only_source
+from geovane._core.inputs.table import Table
+from geovane._core.inputs.target import Target, read_target, refuse_giveaway
 
 MIN_ROWS = 30
 MAX_CLASSES = 100  # Boosting grows a tree for each class at each step.

@@ -10,12 +10,12 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 
-from geovane._core.column_kinds import is_row_id
 from geovane._core.errors import CountWarning
-from geovane._core.recognition import CROWD, originals
+from geovane.columns.kinds import is_row_id
 from geovane.comparison.problem import Problem
 from geovane.comparison.result import NEAR, NEW
-from geovane.folds import Folds, SpatialKFold
+from geovane.validation.recognition import CROWD, originals
+from geovane.validation.spatial_kfold import Folds, SpatialKFold
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
+from geovane._core.arrays import sample
 from geovane._core.errors import CountWarning, warn
-from geovane._core.frame import sample
-from geovane._core.target import Target
+from geovane._core.inputs.target import Target
 from geovane._core.threads import thread_count
 from geovane.comparison.judging import Contest
 from geovane.comparison.models import as_estimator, make_models

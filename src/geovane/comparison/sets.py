@@ -11,12 +11,12 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder
 
 from geovane._core.errors import as_list
+from geovane.columns.encoder import ColumnEncoder
 from geovane.comparison.problem import Problem
 from geovane.comparison.result import BASELINES, NO_LOCATION, RAW
 from geovane.context.nearby import NearbyEncoder
 from geovane.points.cell import CellEncoder
 from geovane.points.cell_target import CellTargetEncoder
-from geovane.points.columns import ColumnEncoder
 from geovane.points.coordinates import CoordinateEncoder
 from geovane.points.density import DensityEncoder
 from geovane.points.kriging import KrigingEncoder

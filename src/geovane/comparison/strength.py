@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from geovane._core.target import Target
+from geovane._core.inputs.target import Target
 
 _SHOWN = 3
 _BINS = 12

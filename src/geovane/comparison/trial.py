@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing
 from threadpoolctl import threadpool_limits
 
 from geovane._core.errors import CountWarning
-from geovane._core.target import Target
+from geovane._core.inputs.target import Target
 from geovane.comparison.models import ENSEMBLE, as_estimator
 from geovane.comparison.result import CONSTANT
 from geovane.comparison.sets import FeatureSet, Part

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from geovane._core import layer_outlines
+from geovane._core.arrays import kernel_array
 from geovane._core.base import GeoEncoder
+from geovane._core.earth.outlines import Outlines, starts
+from geovane._core.earth.units import metres
 from geovane._core.errors import CountWarning, check_whole, warn
-from geovane._core.layer import Layer
-from geovane._core.locations import kernel_array
-from geovane._core.outlines import Outlines, starts
-from geovane._core.reader import Rows
+from geovane._core.inputs.reader import Rows
 from geovane._core.threads import map_ranges
-from geovane._core.units import metres
 from geovane._kernels.layer_nearest import objects_at, outlines_at
 from geovane._kernels.pixels import count_uncovered
+from geovane.layers import geometry as layer_geometry
+from geovane.layers.layer import Layer
 
 LONGEST_RADIUS = 1_000_000.0
 OUTSIDE_EXTENT = (
@@ -51,7 +51,7 @@ class Objects:
     @property
     def geometries(self) -> np.ndarray:
         """`outlines` as shapely objects."""
-        return layer_outlines.to_shapes(self.outlines)
+        return layer_geometry.to_shapes(self.outlines)
 
 
 class LayerEncoder(GeoEncoder):
@@ -79,8 +79,8 @@ class LayerEncoder(GeoEncoder):
             steps = np.rint(np.hypot(*points.T) * (1e6 / self.radius_))
             chosen = np.lexsort([index.order[positions], steps])[:most]
             positions = positions[chosen]
-            room = layer_outlines.blank(
-                *layer_outlines.sizes_of(scene.path_starts, scene.row_starts, positions)
+            room = layer_geometry.blank(
+                *layer_geometry.sizes_of(scene.path_starts, scene.row_starts, positions)
             )
             outlines_at(scene, *place, 2 * self.radius_, positions, work, room.arrays)
             paths = room.row_starts[-1]
@@ -90,7 +90,7 @@ class LayerEncoder(GeoEncoder):
             nearest.append(points[chosen])
         counts = np.array([len(one) for one in outlines], np.int64)
         return Objects(
-            starts(counts), np.concatenate(found), np.vstack(nearest), layer_outlines.join(outlines)
+            starts(counts), np.concatenate(found), np.vstack(nearest), layer_geometry.join(outlines)
         )
 
     def _check_layer(self, rows: Rows) -> None:

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from geovane._core.arrays import sample
+from geovane._core.base import ClusterFit
+from geovane._core.catalogue import saved
+from geovane._core.earth.outlines import starts
+from geovane._core.earth.units import metres
 from geovane._core.errors import check_state, check_whole
-from geovane._core.frame import sample
-from geovane._core.layer import Layer
-from geovane._core.memory import allocate
-from geovane._core.naming import check_nameable
-from geovane._core.outlines import starts
-from geovane._core.reader import Rows
+from geovane._core.inputs.reader import Rows
+from geovane._core.memory import allocate, check_nameable
 from geovane._core.threads import map_ranges
-from geovane._core.units import metres
 from geovane._kernels.channels import channel_rows
 from geovane.context.base import LayerEncoder, blank_canvases
+from geovane.layers.layer import Layer
 
 WIDEST_WINDOW = 2048
 _MOST_COLUMNS = 2**31 - 1
@@ -27,6 +28,7 @@ _IN_BATCHES = "Work through the rows with this encoder's batches(X), or use larg
 Piece = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
+@saved("channel-encoder")
 class ChannelEncoder(LayerEncoder):
     """The number of objects of each class in each pixel of a north-up window, two radii wide.
 
@@ -57,6 +59,8 @@ class ChannelEncoder(LayerEncoder):
 
     _square_window = True
 
+    short_name = "channels"
+
     def __init__(
         self,
         layer: Layer,
@@ -73,6 +77,9 @@ class ChannelEncoder(LayerEncoder):
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
+
+    def _cluster_fit(self) -> ClusterFit | str:
+        return ClusterFit.SAMPLE
 
     @property
     def shape_(self) -> tuple[int, int, int]:

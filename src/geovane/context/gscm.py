@@ -4,18 +4,21 @@ from typing import Any
 
 import numpy as np
 
+from geovane._core.base import ClusterFit
+from geovane._core.catalogue import saved
 from geovane._core.errors import check_flag
-from geovane._core.layer import Layer
-from geovane._core.layer_index import curve_order
+from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
-from geovane._core.reader import Rows
 from geovane._core.threads import map_ranges
 from geovane._kernels.gscm import EMPTY_TALLY, configuration
 from geovane.context.base import LayerEncoder
+from geovane.layers.index import curve_order
+from geovane.layers.layer import Layer
 
 STATISTICS = tuple(f"{what}_{how}" for what in ("distance", "azimuth") for how in ("min", "mean", "max"))
 
 
+@saved("gscm-encoder")
 class GSCMEncoder(LayerEncoder):
     """For each class, the least, mean and greatest distance and azimuth of its objects within a radius.
 
@@ -43,6 +46,8 @@ class GSCMEncoder(LayerEncoder):
     [[50.0, 55.0, 60.0, 37.0, 63.0, 90.0]]
     """
 
+    short_name = "gscm"
+
     def __init__(
         self,
         layer: Layer,
@@ -59,6 +64,9 @@ class GSCMEncoder(LayerEncoder):
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
+
+    def _cluster_fit(self) -> ClusterFit | str:
+        return ClusterFit.LAYER_TILES
 
     def _fit(self, rows: Rows, y: Any) -> None:
         self._check_layer(rows)

@@ -4,19 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from geovane._core.layer import Layer
-from geovane._core.layer_index import curve_order
+from geovane._core.base import ClusterFit
+from geovane._core.catalogue import saved
+from geovane._core.earth.units import label, several_metres
+from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
-from geovane._core.reader import Rows
 from geovane._core.threads import map_ranges
-from geovane._core.units import label, several_metres
 from geovane._kernels.nearby import surroundings
 from geovane.context.base import LayerEncoder, blank_canvases, window_canvas
+from geovane.layers.index import curve_order
+from geovane.layers.layer import Layer
 
 # Sample points across a circle: the most that a canvas of two words to a row can hold.
 _SAMPLES_ACROSS = 127
 
 
+@saved("nearby-encoder")
 class NearbyEncoder(LayerEncoder):
     """For each class, the distance to its nearest object, and how much of it lies within each radius.
 
@@ -53,6 +56,8 @@ class NearbyEncoder(LayerEncoder):
     Name: 0, dtype: float32
     """
 
+    short_name = "nearby"
+
     def __init__(
         self,
         layer: Layer,
@@ -69,6 +74,9 @@ class NearbyEncoder(LayerEncoder):
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
+
+    def _cluster_fit(self) -> ClusterFit | str:
+        return ClusterFit.LAYER_TILES
 
     def _fit(self, rows: Rows, y: Any) -> None:
         self._check_layer(rows)

@@ -14,11 +14,10 @@ import numpy as np
 import pandas as pd
 from distributed import default_client
 
-from geovane._core.cells import CellSystem, on_earth
+from geovane._core.earth.cells import CellSystem, on_earth
+from geovane._core.earth.outlines import starts
+from geovane._core.inputs.target import Target
 from geovane._core.memory import allocate
-from geovane._core.outlines import starts
-from geovane._core.recognition import CROWD, KeySet, row_keys, split_crowds
-from geovane._core.target import Target
 from geovane.distributed.exchange import Mail, by_label, columns, regroup, send_back
 from geovane.distributed.held import TOO_LARGE, Held
 from geovane.distributed.places import Located, Places
@@ -37,6 +36,7 @@ from geovane.points.cell_target import (
     shared_level,
     training_folds,
 )
+from geovane.validation.recognition import CROWD, KeySet, row_keys, split_crowds
 
 CELL_SAMPLE = 100_000  # Rows that show whether a level has few cells or many.
 _MERGED_AT_ONCE = 4

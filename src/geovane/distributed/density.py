@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from geovane._core.cloud import PointCloud
-from geovane._core.frame import LocalFrame
+from geovane._core.earth.local_frame import LocalFrame
+from geovane._core.earth.point_cloud import PointCloud
+from geovane._core.earth.point_tree import GAUSSIAN_REACH, PointTree
 from geovane._core.memory import allocate
-from geovane._core.neighbours import GAUSSIAN_REACH, PointTree
 from geovane.distributed.held import TOO_LARGE, Held
 from geovane.distributed.places import Places
 from geovane.distributed.tasks import Later, compute, later

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from distributed import as_completed, default_client
 
+from geovane._core.arrays import sample
 from geovane._core.errors import RowError, holding_counts
-from geovane._core.frame import sample
 from geovane.distributed.counts import Tally, counts_of, totals, warn_counts
 from geovane.distributed.parquet import Draft, ParquetParts, Piece
 from geovane.distributed.plan import Plan, Ready, blocks_of

@@ -8,18 +8,19 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from geovane._core import layer_extent, layer_outlines
-from geovane._core.crs import read_crs
+from geovane._core.earth.crs import read_crs
 from geovane._core.errors import as_list, holding_counts
-from geovane._core.layer import Layer
-from geovane._core.layer_classes import class_name, class_table
-from geovane._core.reader import LocationReader
+from geovane._core.inputs.reader import LocationReader
 from geovane.distributed.counts import counts_of, warn_counts
 from geovane.distributed.held import Held
 from geovane.distributed.parquet import ParquetParts, Piece
 from geovane.distributed.places import head
 from geovane.distributed.tasks import Later, compute, compute_by_rows, keep, later, partitions
 from geovane.io.frames import location_sources, to_frame
+from geovane.layers import extent as layer_extent
+from geovane.layers import geometry as layer_geometry
+from geovane.layers.classes import class_name, class_table
+from geovane.layers.layer import Layer
 
 _PIECE_OBJECTS = 250_000
 
@@ -81,12 +82,12 @@ class PartitionedLayer(Held):
         )
         # The layer's classes and extent, with no object.
         self.blank = Layer.assemble(
-            layer_outlines.join([]),
+            layer_geometry.join([]),
             self.crs,
             self.names,
             np.empty(0, int),
             class_table([], self.names),
-            layer_extent.bounding_box(layer_outlines.of_points(*np.vstack(extremes).T), self.crs)
+            layer_extent.bounding_box(layer_geometry.of_points(*np.vstack(extremes).T), self.crs)
             if extent is None
             else layer_extent.read_extent(extent, self.crs),
         )
@@ -119,7 +120,7 @@ def joined(blank: Layer, parts: Sequence[Layer]) -> Layer:
 def part_of(layer: Layer, rows: np.ndarray) -> Layer:
     """Some of a layer's objects, with no extent."""
     used, kinds = np.unique(layer.kinds[rows], return_inverse=True)
-    outlines = layer_outlines.take(layer.outlines, rows)
+    outlines = layer_geometry.take(layer.outlines, rows)
     return Layer.assemble(outlines, layer.crs, layer.names, kinds, layer._table[used], np.empty(0, object))
 
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from geovane._core.crs import PLANAR, WGS84
-from geovane._core.frame import sample
-from geovane._core.locations import Locations, kernel_array
-from geovane._core.outlines import starts
-from geovane._core.reader import LocationReader, Rows, warn_missing
-from geovane._core.table import Table
+from geovane._core.arrays import kernel_array, sample
+from geovane._core.earth.crs import PLANAR, WGS84
+from geovane._core.earth.locations import Locations
+from geovane._core.earth.outlines import starts
+from geovane._core.inputs.reader import LocationReader, Rows, warn_missing
+from geovane._core.inputs.table import Table
 from geovane.distributed.tasks import Later, compute, compute_by_rows, fetch, keep, later
 
 _HEAD = 1000  # Rows that show which columns hold the locations.

@@ -13,10 +13,10 @@ from sklearn.pipeline import FeatureUnion
 
 from geovane._core.base import GeoEstimator
 from geovane._core.composites import encoders_of, members
+from geovane._core.earth.local_frame import LocalFrame
 from geovane._core.errors import as_list, holding_counts
-from geovane._core.frame import LocalFrame
-from geovane._core.reader import LocationReader
-from geovane._core.table import Table
+from geovane._core.inputs.reader import LocationReader
+from geovane._core.inputs.table import Table
 from geovane._core.threads import thread_count
 from geovane.distributed.cell_target import HeldKeys, cell_features, fit_cells
 from geovane.distributed.counts import Tally, counts_of, tally_of

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from geovane._core.crs import PLANAR, WGS84, to_lonlat
+from geovane._core.arrays import kernel_array, sample
+from geovane._core.earth.crs import PLANAR, WGS84, to_lonlat
+from geovane._core.earth.local_frame import LocalFrame
+from geovane._core.earth.locations import Locations
 from geovane._core.errors import holding_counts
-from geovane._core.frame import LocalFrame, sample
-from geovane._core.layer import Layer
-from geovane._core.locations import Locations, kernel_array
 from geovane._kernels.earth import MEAN_RADIUS
 from geovane.distributed.counts import counts_of
 from geovane.distributed.exchange import Mail, exchange
@@ -18,6 +18,7 @@ from geovane.distributed.layer import PartitionedLayer, joined, part_of
 from geovane.distributed.places import Located, Places
 from geovane.distributed.tasks import Later, fetch, keep, later, share
 from geovane.distributed.tiles import Answer, Cut, Tile, Tiles, gaps, sample_size, tile_rows, with_slack
+from geovane.layers.layer import Layer
 
 TILE_OBJECTS = 250_000
 _TILE_VALUES = 2**25  # Features that a tile holds at once.

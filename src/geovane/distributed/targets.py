@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from geovane._core.errors import RowError
-from geovane._core.table import Table
-from geovane._core.target import MAX_CLASSES, Target, read_target
+from geovane._core.inputs.table import Table
+from geovane._core.inputs.target import MAX_CLASSES, Target, read_target
 from geovane.distributed.places import Located, Places
 from geovane.distributed.tasks import Later, compute_by_rows, fetch, keep, later
 

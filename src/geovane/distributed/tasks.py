@@ -18,13 +18,13 @@ from dask.typing import Key
 from dask.utils import funcname
 from distributed import Client, Future, WorkerPlugin, default_client, get_worker
 
+from geovane._core.earth.outlines import Outlines
 from geovane._core.errors import RowError
-from geovane._core.layer import Layer
-from geovane._core.outlines import Outlines
-from geovane._core.recognition import KeySet
-from geovane._core.target import Target
+from geovane._core.inputs.target import Target
+from geovane.layers.layer import Layer
 from geovane.points.cell_sums import CellSums
 from geovane.points.cell_table import CellTable
+from geovane.validation.recognition import KeySet
 
 T = TypeVar("T")
 

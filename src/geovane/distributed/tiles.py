@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from distributed import default_client
 
-from geovane._core.frame import LocalFrame
+from geovane._core.earth.local_frame import LocalFrame
 from geovane.distributed.exchange import Address, Mail, columns, regroup, send_back
 from geovane.distributed.places import FIT_SAMPLE, Located, Places
 from geovane.distributed.tasks import Later, fetch, keep, later

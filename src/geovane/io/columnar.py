@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet as pq
 
-from geovane._core.crs import WGS84
+from geovane._core.earth.crs import WGS84
 from geovane.io.geometry import (
     DETAILS,
     EXTENSION,

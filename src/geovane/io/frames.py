@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from geovane._core.columns import candidate_sources, is_degrees, named_source
-from geovane._core.crs import is_geographic
+from geovane._core.earth.crs import is_geographic
 from geovane._core.errors import CountWarning, RowError, warn
-from geovane._core.reader import only_source
-from geovane._core.table import Table
+from geovane._core.inputs.location_columns import candidate_sources, is_degrees, named_source
+from geovane._core.inputs.reader import only_source
+from geovane._core.inputs.table import Table
 from geovane.io import values
 from geovane.io.geometry import geometry_names, read_geometries
 

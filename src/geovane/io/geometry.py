@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyproj
 import shapely
 
-from geovane._core.crs import as_pyproj, read_crs
-from geovane._core.table import Table
+from geovane._core.earth.crs import as_pyproj, read_crs
+from geovane._core.inputs.table import Table
 
 EXTENSION = b"ARROW:extension:name"
 DETAILS = b"ARROW:extension:metadata"

@@ -8,7 +8,7 @@ import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from geovane._core.crs import PLANAR, WGS84, is_geographic
+from geovane._core.earth.crs import PLANAR, WGS84, is_geographic
 from geovane.io.geometry import read_geometries, settle_crs, wkb_field
 from geovane.io.table_file import LoadedTable, choose_sheet
 

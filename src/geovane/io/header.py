@@ -6,8 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from geovane._core.columns import candidate_sources
-from geovane._core.table import Table
+from geovane._core.inputs.location_columns import candidate_sources
+from geovane._core.inputs.table import Table
 from geovane.io.table_file import MAX_COLUMNS
 
 SAMPLE_ROWS = 500

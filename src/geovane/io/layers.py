@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
-from geovane._core.layer import Layer
 from geovane.io.osm import is_osm, read_osm
 from geovane.io.tables import read_table
+from geovane.layers.layer import Layer
 
 
 def read_layer(

@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow as pa
 
 from geovane._core.base import GeoEstimator
-from geovane._core.columns import stem
 from geovane._core.composites import members, readers
-from geovane._core.crs import WGS84, as_pyproj
-from geovane._core.reader import LocationReader
+from geovane._core.earth.crs import WGS84, as_pyproj
+from geovane._core.inputs.location_columns import stem
+from geovane._core.inputs.reader import LocationReader
 from geovane.io import values
 from geovane.io.frames import Columns, axes_as_told, location_sources, to_frame
 from geovane.io.table_file import TableFile

@@ -8,14 +8,15 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from geovane._core import layer_extent, layer_outlines
-from geovane._core.crs import WGS84
+from geovane._core.earth.crs import WGS84
+from geovane._core.earth.outlines import Outlines
 from geovane._core.errors import GeovaneWarning, as_list, check_whole, needs_extra, warn
 from geovane._core.garbage import collector_paused
-from geovane._core.layer import Layer
-from geovane._core.layer_classes import class_table
-from geovane._core.outlines import Outlines
 from geovane.io.osm_tags import DEFAULT_KEYS, Tags, classes_of
+from geovane.layers import extent as layer_extent
+from geovane.layers import geometry as layer_geometry
+from geovane.layers.classes import class_table
+from geovane.layers.layer import Layer
 
 _SUFFIXES = (".pbf", ".osm", ".osm.gz", ".osm.bz2")
 # Degrees. Fields and coastal water at the edge of an extract are part of it, though no object starts there.
@@ -113,14 +114,14 @@ def _collect(
     outlines, kinds = [], [np.empty(0, int)]
     while batch := [
         (distinct.setdefault(tags, len(distinct)), shape)
-        for tags, shape in islice(objects, layer_outlines.BATCH)
+        for tags, shape in islice(objects, layer_geometry.BATCH)
     ]:
         with collector_paused():
             shapes = shapely.from_wkb([bytes.fromhex(shape) for _, shape in batch])
         kept = slice(None) if window is None else shapely.intersects(window, shapes)
-        outlines.append(layer_outlines.of_shapes(shapes[kept], shapely.bounds(shapes[kept]), WGS84))
+        outlines.append(layer_geometry.of_shapes(shapes[kept], shapely.bounds(shapes[kept]), WGS84))
         kinds.append(np.array([kind for kind, _ in batch])[kept])
-    return layer_outlines.join(outlines), np.concatenate(kinds), [classes_of(tags) for tags in distinct]
+    return layer_geometry.join(outlines), np.concatenate(kinds), [classes_of(tags) for tags in distinct]
 
 
 def _extent(

@@ -11,7 +11,8 @@ import numpy as np
 import pyproj
 import shapely
 
-from geovane._core.crs import WGS84, as_pyproj, is_geographic, read_crs, reproject, unit_length
+from geovane._core.catalogue import saved
+from geovane._core.earth.crs import WGS84, as_pyproj, is_geographic, read_crs, reproject, unit_length
 from geovane._core.errors import check_state, needs_extra
 from geovane.io.atomic import AnyPath
 
@@ -26,6 +27,7 @@ BLOCK = 128
 _LONGEST_EDGE = 500.0  # Metres that stay straight in another CRS.
 
 
+@saved("grid")
 @dataclass(frozen=True)
 class Grid:
     """Rows and columns of cells. `transform` is an affine map from (column, row) to x and y in `crs`.

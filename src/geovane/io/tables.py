@@ -10,11 +10,11 @@ import geopandas
 import pandas as pd
 import shapely
 
-from geovane._core.columns import is_degrees, stem
-from geovane._core.crs import as_pyproj, read_crs
+from geovane._core.earth.crs import as_pyproj, read_crs
 from geovane._core.errors import as_list
 from geovane._core.garbage import collector_paused
-from geovane._core.reader import LocationReader
+from geovane._core.inputs.location_columns import is_degrees, stem
+from geovane._core.inputs.reader import LocationReader
 from geovane.io import columnar, gis
 from geovane.io.atomic import AnyPath
 from geovane.io.delimited import DelimitedFile

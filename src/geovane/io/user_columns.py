@@ -2,8 +2,8 @@
 
 import pyarrow as pa
 
-from geovane._core.crs import WGS84, read_crs
-from geovane._core.reader import LocationReader
+from geovane._core.earth.crs import WGS84, read_crs
+from geovane._core.inputs.reader import LocationReader
 from geovane.io import values
 from geovane.io.frames import Columns, axes_as_told, to_frame
 from geovane.io.geometry import geometry_names, to_wkb, wkb_field

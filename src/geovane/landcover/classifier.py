@@ -12,19 +12,20 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
+from geovane._core.arrays import sample
 from geovane._core.base import GeoEstimator
+from geovane._core.catalogue import saved
+from geovane._core.classifier import PlaceClassifier, decluster, labelled_rows
+from geovane._core.earth.units import metres
 from geovane._core.errors import GeovaneWarning, check_state, warn
-from geovane._core.frame import sample
-from geovane._core.labelled import PlaceClassifier, decluster, labelled_rows
-from geovane._core.layer import Layer
+from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
-from geovane._core.reader import Rows
 from geovane._core.threads import thread_count
-from geovane._core.trees import Trees
-from geovane._core.units import metres
 from geovane.context.nearby import NearbyEncoder
 from geovane.landcover.features import Surroundings, key_of
 from geovane.landcover.places import LabelledPlaces
+from geovane.layers.layer import Layer
+from geovane.models.trees import Trees
 
 _MOST_CLASSES, _MOST_BROAD_CLASSES = 1000, 100
 _MOST_COLUMNS = 6000
@@ -39,6 +40,7 @@ _HANDICAP = 0.4
 _SHARE_EMPHASIS = 3  # Covered shares carry over to new areas best, so their coefficients are shrunk least.
 
 
+@saved("land-cover-classifier")
 class LandCoverClassifier(PlaceClassifier, GeoEstimator):
     """The class of each place, from the objects around it. It needs no settings.
 

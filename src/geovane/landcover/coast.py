@@ -3,8 +3,8 @@
 import numpy as np
 import shapely
 
-from geovane._core.crs import PLANAR, WGS84, reproject, unit_length
-from geovane._core.layer import Layer
+from geovane._core.earth.crs import PLANAR, WGS84, reproject, unit_length
+from geovane.layers.layer import Layer
 
 _REACH = 10_000.0  # Metres. An extract may lack the stretch of coast that is truly nearest to a far place.
 _SHORE = 500.0  # Metres: the longest edge that a layer has.

@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from geovane._core.errors import holding_counts
-from geovane._core.layer import Layer
-from geovane._core.reader import Rows
+from geovane._core.inputs.reader import Rows
 from geovane.context.nearby import NearbyEncoder
 from geovane.landcover.coast import COASTLINE, Coast
 from geovane.landcover.themes import THEMES
+from geovane.layers.layer import Layer
 
 # All distances are shares of the widest radius.
 _RADII = np.array([0.025, 0.06, 0.125, 0.25, 0.5, 1.0])

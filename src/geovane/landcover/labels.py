@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from geovane._core.crs import PLANAR, as_pyproj, read_crs
+from geovane._core.earth.crs import PLANAR, as_pyproj, read_crs
+from geovane._core.earth.units import metres
 from geovane._core.errors import RowError, suggest
-from geovane._core.layer_classes import class_name
-from geovane._core.units import metres
 from geovane.io.rasters import DRIVERS, Grid, Window, open_raster, project
 from geovane.io.tables import read_table
 from geovane.landcover import corine
+from geovane.layers.classes import class_name
 
 DEFAULT_CELL = 100.0
 _CORINE_WORDS = re.compile(r"corine|(?<![a-z])clc|code_\d\d|level_?[23]", re.IGNORECASE)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from geovane._core.catalogue import saved
 from geovane._core.errors import check_choice, check_state, check_whole
 from geovane.landcover import corine
 
@@ -13,6 +14,7 @@ MOST_CLASSES = 250
 _LARGEST_CODE = 65_534  # A GeoTIFF's colour table ends at 65,535, which stands for "no data".
 
 
+@saved("legend")
 @dataclass(frozen=True)
 class Legend:
     """Classes: the code of each in a map, in rising order, with its name and its colour as "#rrggbb"."""

@@ -10,15 +10,15 @@ import geopandas
 import numpy as np
 import shapely
 
-from geovane._core.crs import is_geographic
+from geovane._core.earth.crs import is_geographic
+from geovane._core.earth.units import metres
 from geovane._core.errors import holding_counts
-from geovane._core.layer import Layer
-from geovane._core.units import metres
 from geovane.io.atomic import AnyPath, atomic_write
 from geovane.io.rasters import BLOCK, Grid, Window, create_raster, distortion, middle, project
 from geovane.landcover.labels import DEFAULT_CELL
 from geovane.landcover.model import LandCoverModel
 from geovane.landcover.sampling import data_area, warn_near_edge
+from geovane.layers.layer import Layer
 
 MOST_CELLS = 2_000_000_000
 _TOO_DISTORTED = 1.25

@@ -5,14 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from geovane._core.catalogue import saved
+from geovane._core.classifier import likeliest
 from geovane._core.errors import check_state
-from geovane._core.labelled import likeliest
-from geovane._core.layer import Layer
 from geovane.io.rasters import Grid
 from geovane.landcover.legend import Legend, own_legend
 from geovane.landcover.models import moved
+from geovane.layers.layer import Layer
 
 
+@saved("land-cover-model")
 @dataclass(frozen=True, eq=False)
 class LandCoverModel:
     """What `geovane landcover train` saves. It predicts the codes of its legend, as its maps show them.

@@ -7,9 +7,9 @@ from scipy import stats
 
 import geovane
 from geovane._core.errors import check_choice
-from geovane._core.layer import Layer
 from geovane.landcover.classifier import LandCoverClassifier, check_shares_classes
 from geovane.landcover.features import regroup
+from geovane.layers.layer import Layer
 
 # What each model can take in. The first is its default.
 INPUTS = {

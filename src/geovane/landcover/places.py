@@ -5,16 +5,18 @@ from typing import Self
 
 import numpy as np
 
-from geovane._core.cloud import PointCloud
+from geovane._core.catalogue import saved
+from geovane._core.earth.local_frame import LocalFrame
+from geovane._core.earth.locations import Locations
+from geovane._core.earth.point_cloud import PointCloud
 from geovane._core.errors import check_state
-from geovane._core.frame import LocalFrame
-from geovane._core.locations import Locations
 from geovane.points.kriging.covariance import Covariance
 
 _NEIGHBOURS = 16
 _NUGGET = 0.05  # It also keeps the equations sound where several places coincide.
 
 
+@saved("labelled-places")
 @dataclass(frozen=True, eq=False)
 class LabelledPlaces:
     """Places and the number of each one's class. What they say about another fades by 1/e in `reach`."""

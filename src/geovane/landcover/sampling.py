@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from geovane._core.crs import to_lonlat
+from geovane._core.earth.crs import to_lonlat
 from geovane._core.errors import GeovaneWarning, check_whole, warn
-from geovane._core.layer import Layer
 from geovane.io.atomic import AnyPath
 from geovane.io.rasters import Grid, project
 from geovane.landcover.coast import with_shores
 from geovane.landcover.labels import Labels, open_labels
 from geovane.landcover.legend import MOST_CLASSES, Legend, check_legend_options, read_legend
+from geovane.layers.layer import Layer
 
 _TILE = 1024
 

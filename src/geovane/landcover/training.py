@@ -11,10 +11,10 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, ParameterSampler
 
 from geovane._core.errors import holding_counts
-from geovane.folds import SpatialKFold
 from geovane.landcover.model import LandCoverModel, with_priors
 from geovane.landcover.models import search_space
 from geovane.landcover.sampling import Samples, warn_near_edge
+from geovane.validation.spatial_kfold import SpatialKFold
 
 _SEARCH_FOLDS = 3
 _SMALLEST_BLOCK = 1000.0  # Metres. Smaller ones mostly measure memory of a patch.

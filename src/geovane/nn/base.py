@@ -15,8 +15,8 @@ from sklearn.utils import check_random_state
 
 from geovane._core.base import GeoEstimator
 from geovane._core.errors import check_state, check_whole
+from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
-from geovane._core.reader import Rows
 from geovane._core.threads import thread_count
 from geovane.nn.training import Epoch, HoldOut, Schedule, train
 

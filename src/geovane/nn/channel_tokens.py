@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy import sparse
 
+from geovane._core.arrays import kernel_array
 from geovane._core.errors import check_whole
-from geovane._core.locations import kernel_array
 from geovane._kernels.patches import pool_channels
 from geovane.context.channels import WIDEST_WINDOW, ChannelEncoder
 from geovane.nn.tokens import CHUNK, Tokeniser, bag_matrix

@@ -8,13 +8,12 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from geovane._core.classifier import PlaceClassifier, decluster, labelled_rows
+from geovane._core.earth.local_frame import LocalFrame
+from geovane._core.earth.locations import Locations
 from geovane._core.errors import check_flag, check_state, check_whole
-from geovane._core.frame import LocalFrame
-from geovane._core.labelled import PlaceClassifier, decluster, labelled_rows
-from geovane._core.locations import Locations
 from geovane.context.channels import ChannelEncoder
 from geovane.context.gscm import GSCMEncoder
-from geovane.folds.blocks import balanced_folds, block_numbers, choose_block
 from geovane.nn.base import NetworkEstimator, OnEpoch, check_number
 from geovane.nn.channel_tokens import ChannelTokeniser
 from geovane.nn.gscm_tokens import GSCMTokeniser
@@ -22,6 +21,7 @@ from geovane.nn.modules import beside
 from geovane.nn.objects import ObjectEncoder, ObjectTokeniser
 from geovane.nn.tokens import Bags, TokenCache, Tokeniser
 from geovane.nn.training import HoldOut
+from geovane.validation.blocks import balanced_folds, block_numbers, choose_block
 
 _LABEL_SMOOTHING = 0.1
 _HOLD_OUT_ONE_IN = 7

@@ -12,11 +12,12 @@ from sklearn.utils import Tags
 from torch import Tensor
 from torch.nn import functional
 
+from geovane._core.arrays import sample
 from geovane._core.base import GeoEncoder, SupervisedEncoder
+from geovane._core.catalogue import saved
 from geovane._core.errors import CountWarning, check_state, check_whole, holding_counts, warn
-from geovane._core.frame import sample
+from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
-from geovane._core.reader import Rows
 from geovane.nn.base import NetworkEstimator, OnEpoch
 from geovane.nn.modules import Autoencoder, beside
 
@@ -29,6 +30,7 @@ _ROWS_TO_A_NEIGHBOUR = 10  # Among few shapes, the sixteenth nearest is of anoth
 _REBUILD_WEIGHT = 3.0
 
 
+@saved("shape-embedder")
 class ShapeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEstimator):
     """A few numbers for each shape, learned from its encoding without labels.
 

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from geovane._core.catalogue import saved
 from geovane.nn.classifier import NetworkClassifier
 from geovane.nn.modules import Mixer
 
 
+@saved("mlp-mixer-classifier")
 class MLPMixerClassifier(NetworkClassifier):
     """The class of each place, by an MLP-Mixer over the encoding of its surroundings.
 

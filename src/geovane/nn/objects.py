@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from geovane._core.catalogue import saved
 from geovane._core.errors import check_whole
-from geovane._core.layer import Layer
+from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
-from geovane._core.reader import Rows
 from geovane.context.base import LayerEncoder
+from geovane.layers.layer import Layer
 from geovane.nn.tokens import CHUNK, Tokeniser, bag_matrix
 from geovane.shapes.proximity import planar_proximities
 
@@ -22,6 +23,7 @@ _SCALES = np.r_[_RINGS[0], _RINGS.repeat(_SPOKES)] / 2
 _FLOOR = 0.01
 
 
+@saved("object-encoder")
 class ObjectEncoder(LayerEncoder):
     """The objects nearest to each place, each as its classes and its MPP encoding around the place.
 

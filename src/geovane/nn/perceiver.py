@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from geovane._core.catalogue import saved
 from geovane._core.errors import check_whole
 from geovane.nn.classifier import NetworkClassifier
 from geovane.nn.modules import HEADS, Perceiver
 
 
+@saved("perceiver-classifier")
 class PerceiverClassifier(NetworkClassifier):
     """The class of each place, by a Perceiver over the encoding of its surroundings.
 

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from geovane._core.errors import check_whole
-from geovane._core.layer import Layer
-from geovane._core.layer_classes import matching
 from geovane.context.channels import ChannelEncoder
 from geovane.context.gscm import GSCMEncoder
+from geovane.layers.classes import matching
+from geovane.layers.layer import Layer
 
 _INK, _MARK = "#2b6a99", "#d1495b"
 _MOST_CLASSES = 64

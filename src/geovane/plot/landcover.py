@@ -9,9 +9,9 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from geovane._core.crs import is_geographic
-from geovane._core.frame import sample
-from geovane._core.reader import LocationReader
+from geovane._core.arrays import sample
+from geovane._core.earth.crs import is_geographic
+from geovane._core.inputs.reader import LocationReader
 from geovane.io.atomic import AnyPath
 from geovane.plot.maps import _MOST_DRAWN, _lay_out
 

@@ -11,10 +11,11 @@ from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from geovane._core.arrays import sample
+from geovane._core.earth.local_frame import LocalFrame
 from geovane._core.errors import check_choice
-from geovane._core.frame import LocalFrame, sample
-from geovane._core.reader import LocationReader
-from geovane._core.table import Table, as_numbers
+from geovane._core.inputs.reader import LocationReader
+from geovane._core.inputs.table import Table, as_numbers
 
 GREY = "#b8bec6"
 _MOST_DRAWN = 100_000

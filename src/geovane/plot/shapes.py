@@ -12,8 +12,8 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from scipy import sparse
 
-from geovane._core.crs import PLANAR, WGS84, is_geographic
-from geovane._core.outlines import Outlines
+from geovane._core.earth.crs import PLANAR, WGS84, is_geographic
+from geovane._core.earth.outlines import Outlines
 from geovane._kernels.segment import HOLE, POINT, SHELL
 from geovane.shapes.div import DIVEncoder
 from geovane.shapes.gps2vec import GPS2VecEncoder, zone_and_band

@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from geovane._core import cell_shapes
-from geovane._core.base import GeoEncoder
-from geovane._core.cells import cell_system, on_earth, read_levels
-from geovane._core.reader import Rows
+from geovane._core.base import ClusterFit, GeoEncoder
+from geovane._core.catalogue import saved
+from geovane._core.earth import cell_shapes
+from geovane._core.earth.cells import cell_system, on_earth, read_levels
+from geovane._core.inputs.reader import Rows
 
 
+@saved("cell-encoder")
 class CellEncoder(GeoEncoder):
     """The id of the cell that holds each row, as text.
 
@@ -36,6 +38,8 @@ class CellEncoder(GeoEncoder):
     'POINT (10.393 57.634)'
     """
 
+    short_name = "cell"
+
     def __init__(
         self,
         system: str = "geohash",
@@ -50,6 +54,9 @@ class CellEncoder(GeoEncoder):
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
+
+    def _cluster_fit(self) -> ClusterFit | str:
+        return ClusterFit.SAMPLE
 
     def centers(self, ids: Any) -> Any:
         """The centre of each cell, as a GeoSeries in WGS 84. It needs no fitting."""

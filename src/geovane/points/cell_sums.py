@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from geovane._core.inputs.target import Target
 from geovane._core.memory import allocate
-from geovane._core.target import Target
 from geovane._kernels.cell_stats import add_amounts
 
 

@@ -4,17 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geovane._core.cells import cell_system
+from geovane._core.catalogue import saved
+from geovane._core.earth.cells import cell_system
 from geovane._core.errors import check_state
-from geovane._core.recognition import KeySet
 from geovane._kernels.cell_stats import medians_without
 from geovane.points.cell_sums import CellSums
 from geovane.points.shrinkage import fixed_shrinkage, learned_shrinkage, other_folds
+from geovane.validation.recognition import KeySet
 
 # For medians: each row's target, fold, and position among the finest cells.
 Samples = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
+@saved("cell-table")
 @dataclass(frozen=True)
 class CellTable:
     """`values[cell, fold]` holds the features made without that fold, and `values[cell, -1]` those from all.

@@ -8,20 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from geovane._core.base import SupervisedEncoder
-from geovane._core.cells import CellSystem, cell_system, on_earth, read_levels
+from geovane._core.base import ClusterFit, SupervisedEncoder
+from geovane._core.catalogue import saved
+from geovane._core.earth.cells import CellSystem, cell_system, on_earth, read_levels
+from geovane._core.earth.locations import Locations
 from geovane._core.errors import as_list, check_choice, check_whole
-from geovane._core.locations import Locations
-from geovane._core.reader import Rows
-from geovane._core.recognition import KeySet, key_folds, row_keys, split_crowds, training_folds
-from geovane._core.target import Target
+from geovane._core.inputs.reader import Rows
+from geovane._core.inputs.target import Target
 from geovane.points.cell_sums import CellSums
 from geovane.points.cell_table import CellTable, Samples
+from geovane.validation.recognition import KeySet, key_folds, row_keys, split_crowds, training_folds
 
 FINEST = "5 m"  # The smallest cells that are chosen unasked.
 _STATS = ("mean", "median", "min", "max", "count")
 
 
+@saved("cell-target-encoder")
 class CellTargetEncoder(SupervisedEncoder):
     """Statistics of the target in each row's cell, made without that row's target.
 
@@ -55,6 +57,8 @@ class CellTargetEncoder(SupervisedEncoder):
     array([[2., 2.]], dtype=float32)
     """
 
+    short_name = "cell-target"
+
     def __init__(
         self,
         system: str = "geohash",
@@ -77,6 +81,9 @@ class CellTargetEncoder(SupervisedEncoder):
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
+
+    def _cluster_fit(self) -> ClusterFit | str:
+        return "A cell's median" if "median" in as_list(self.stats) else ClusterFit.CELL_SUMS
 
     def _fit(self, rows: Rows, y: Any) -> None:
         self._learn(*self._training_rows(rows, y)[1:])

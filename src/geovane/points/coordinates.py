@@ -4,16 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from geovane._core.base import GeoEncoder
+from geovane._core.arrays import sample
+from geovane._core.base import ClusterFit, GeoEncoder
+from geovane._core.catalogue import saved
+from geovane._core.earth.local_frame import LocalFrame
 from geovane._core.errors import check_whole
-from geovane._core.frame import LocalFrame, sample
+from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
-from geovane._core.reader import Rows
 
 # Beyond this distance from its centre, a flat map stretches by more than 1%.
 _WIDE = 1_500_000.0
 
 
+@saved("coordinate-encoder")
 class CoordinateEncoder(GeoEncoder):
     """Longitude and latitude, local metres, and the same metres along rotated axes, as float64.
 
@@ -38,6 +41,8 @@ class CoordinateEncoder(GeoEncoder):
     [-279.0, 279.0]
     """
 
+    short_name = "coordinates"
+
     def __init__(
         self, rotations: int = 8, *, location: Any = None, crs: Any = None, n_jobs: int | None = None
     ) -> None:
@@ -45,6 +50,9 @@ class CoordinateEncoder(GeoEncoder):
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
+
+    def _cluster_fit(self) -> ClusterFit | str:
+        return ClusterFit.SAMPLE
 
     def _fit(self, rows: Rows, y: Any) -> None:
         count = check_whole(self.rotations, "rotations", 0, 360)

@@ -4,18 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from geovane._core.base import GeoEncoder
-from geovane._core.cloud import PointCloud
+from geovane._core.base import ClusterFit, GeoEncoder
+from geovane._core.catalogue import saved
+from geovane._core.earth.local_frame import LocalFrame
+from geovane._core.earth.point_cloud import PointCloud
+from geovane._core.earth.point_tree import PointTree
+from geovane._core.earth.units import label, several_metres
 from geovane._core.errors import check_choice
-from geovane._core.frame import LocalFrame
+from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
-from geovane._core.neighbours import PointTree
-from geovane._core.reader import Rows
-from geovane._core.units import label, several_metres
 
 _ON_THE_EDGE = 1e-6  # Metres: more than any rounding error.
 
 
+@saved("density-encoder")
 class DensityEncoder(GeoEncoder):
     """The number of fitted rows within each radius, the edge included.
 
@@ -40,6 +42,8 @@ class DensityEncoder(GeoEncoder):
            [0., 1.]], dtype=float32)
     """
 
+    short_name = "density"
+
     def __init__(
         self,
         radius: Any = 500,
@@ -54,6 +58,9 @@ class DensityEncoder(GeoEncoder):
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
+
+    def _cluster_fit(self) -> ClusterFit | str:
+        return ClusterFit.POINT_TILES
 
     def _fit(self, rows: Rows, y: Any) -> None:
         self.kernel_ = check_choice(self.kernel, "kernel", ("count", "gaussian"))

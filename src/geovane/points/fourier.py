@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from geovane._core.base import GeoEncoder
+from geovane._core.arrays import kernel_array, sample
+from geovane._core.base import ClusterFit, GeoEncoder
+from geovane._core.catalogue import saved
+from geovane._core.earth.local_frame import LocalFrame
+from geovane._core.earth.locations import Locations
+from geovane._core.earth.units import metres
 from geovane._core.errors import check_choice, check_state, check_whole
-from geovane._core.frame import LocalFrame, sample
-from geovane._core.locations import Locations, kernel_array
+from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
-from geovane._core.reader import Rows
 from geovane._core.threads import map_ranges
-from geovane._core.units import metres
 from geovane._kernels.earth import MEAN_RADIUS
 from geovane._kernels.waves import harmonics, plane_waves
 
@@ -31,6 +33,7 @@ _DIRECTIONS = {
 }
 
 
+@saved("fourier-encoder")
 class FourierEncoder(GeoEncoder):
     """Sines and cosines of a place at several scales, for linear models and networks.
 
@@ -62,6 +65,8 @@ class FourierEncoder(GeoEncoder):
           dtype=float32)
     """
 
+    short_name = "fourier"
+
     def __init__(
         self,
         kind: str = "grid",
@@ -82,6 +87,9 @@ class FourierEncoder(GeoEncoder):
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
+
+    def _cluster_fit(self) -> ClusterFit | str:
+        return ClusterFit.SAMPLE
 
     def _fit(self, rows: Rows, y: Any) -> None:
         some = rows.locations.take(sample(len(rows), SAMPLE_ROWS))

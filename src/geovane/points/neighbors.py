@@ -1,26 +1,30 @@
 """The nearest fitted rows: how far they are, and what they hold."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from geovane._core.arrays import kernel_array
 from geovane._core.base import GeoEncoder
-from geovane._core.cloud import PointCloud
-from geovane._core.column_plan import other_columns
-from geovane._core.errors import check_state, check_whole
-from geovane._core.frame import LocalFrame
-from geovane._core.locations import Locations, kernel_array
+from geovane._core.catalogue import saved
+from geovane._core.earth.local_frame import LocalFrame
+from geovane._core.earth.locations import Locations
+from geovane._core.earth.point_cloud import PointCloud
+from geovane._core.earth.point_tree import PointTree
+from geovane._core.errors import as_list, check_state, check_whole
+from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
-from geovane._core.neighbours import PointTree
-from geovane._core.reader import Rows
 from geovane._core.threads import map_ranges
 from geovane._kernels.neighbour_means import neighbour_features
-from geovane.points.held_out import HeldOut, Splits, read_splits
+from geovane.columns.plan import other_columns
+from geovane.validation.held_out import HeldOut, Splits, read_splits
 
 MAX_NEIGHBORS = 1000
 
 
+@saved("neighbors")
 @dataclass(frozen=True)
 class Neighbors:
     """Fitted rows with their columns."""
@@ -85,6 +89,7 @@ class Neighbors:
         return features
 
 
+@saved("neighbor-encoder")
 class NeighborEncoder(GeoEncoder):
     """The distances to the nearest fitted rows, their mean of some columns, and the row's difference from it.
 
@@ -115,6 +120,8 @@ class NeighborEncoder(GeoEncoder):
 
     neighbors_: Neighbors
 
+    short_name = "neighbors"
+
     def __init__(
         self,
         n_neighbors: int = 10,
@@ -131,6 +138,9 @@ class NeighborEncoder(GeoEncoder):
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
+
+    def _columns_read(self) -> list[Hashable] | None:
+        return [] if self.columns is None else as_list(self.columns)
 
     def _fit(self, rows: Rows, y: Any) -> None:
         if self.cv is None:

@@ -8,13 +8,15 @@ from sklearn.base import MetaEstimatorMixin, RegressorMixin, clone
 from sklearn.utils import _safe_indexing
 
 from geovane._core.base import GeoEstimator
-from geovane._core.cells import cell_system, on_earth
+from geovane._core.catalogue import saved
+from geovane._core.earth.cells import cell_system, on_earth
 from geovane._core.errors import check_whole
-from geovane._core.reader import Rows
-from geovane._core.target import read_target
+from geovane._core.inputs.reader import Rows
+from geovane._core.inputs.target import read_target
 from geovane._core.threads import map_ranges
 
 
+@saved("per-cell-regressor")
 class PerCellRegressor(MetaEstimatorMixin, RegressorMixin, GeoEstimator):
     """One model for each cell that has enough rows, and a global model for all other rows.
 
@@ -70,6 +72,9 @@ class PerCellRegressor(MetaEstimatorMixin, RegressorMixin, GeoEstimator):
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
+
+    def _columns_read(self) -> None:
+        return None
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit the global model and each cell's. Rows whose target is missing are left out."""

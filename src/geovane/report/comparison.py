@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from geovane import plot
-from geovane._core.crs import PLANAR, WGS84
+from geovane._core.earth.crs import PLANAR, WGS84
 from geovane.report.page import embed, render
 
 if TYPE_CHECKING:

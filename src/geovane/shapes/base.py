@@ -4,7 +4,7 @@ from typing import Any
 
 from geovane._core.base import GeoEncoder
 from geovane._core.errors import GeovaneWarning, warn
-from geovane._core.reader import Rows
+from geovane._core.inputs.reader import Rows
 
 _NEGLIGIBLE = 1e-9
 _FEWEST_TO_JUDGE = 10  # A few shapes may well lie outside a region that is right.

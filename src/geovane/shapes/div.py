@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from geovane._core.crs import WGS84, is_geographic, unit_length
-from geovane._core.locations import Pair, kernel_array
-from geovane._core.memory import allocate
-from geovane._core.naming import check_nameable
-from geovane._core.outlines import Outlines
-from geovane._core.reader import Rows
-from geovane._core.units import metres
+from geovane._core.arrays import kernel_array
+from geovane._core.base import ClusterFit
+from geovane._core.catalogue import saved
+from geovane._core.earth.crs import WGS84, is_geographic, unit_length
+from geovane._core.earth.locations import Pair
+from geovane._core.earth.outlines import Outlines
+from geovane._core.earth.units import metres
+from geovane._core.inputs.reader import Rows
+from geovane._core.memory import allocate, check_nameable
 from geovane._kernels.grid import touch_tiles
 from geovane.shapes.base import RegionEncoder
 from geovane.shapes.layout import Extent, check_count
@@ -22,6 +24,7 @@ from geovane.shapes.space import DRAWING, PlacedShapes, coordinates, map_outline
 _GLOBE = (-180.0, -90.0, 180.0, 90.0)
 
 
+@saved("div-encoder")
 class DIVEncoder(RegionEncoder):
     """1 for each square tile that a shape touches, and 0 for the others. Columns run east, then north.
 
@@ -42,6 +45,8 @@ class DIVEncoder(RegionEncoder):
     array([[1., 1., 0., 0., 0., 0.]], dtype=float32)
     """
 
+    short_name = "div"
+
     def __init__(
         self,
         region: Any = None,
@@ -56,6 +61,9 @@ class DIVEncoder(RegionEncoder):
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
+
+    def _cluster_fit(self) -> ClusterFit | str:
+        return "DIVEncoder with no region" if self.region is None else ClusterFit.SAMPLE
 
     def _fit(self, rows: Rows, y: Any) -> None:
         extent = Extent.of(self.region, self.reader_.crs, rows, self.n_jobs)

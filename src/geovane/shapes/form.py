@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from geovane._core.crs import PLANAR
+from geovane._core.catalogue import saved
+from geovane._core.earth.crs import PLANAR
+from geovane._core.earth.outlines import Outlines
 from geovane._core.errors import as_list, check_choice
-from geovane._core.outlines import Outlines
-from geovane._core.reader import Rows
+from geovane._core.inputs.reader import Rows
 from geovane._kernels.pose import align, own_maps
 from geovane.shapes.space import follow_edges, map_outlines
 
 
+@saved("shape-form")
 @dataclass(frozen=True)
 class Form:
     """Moves each shape into the square from −1 to 1."""

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from geovane._core.base import GeoEncoder
+from geovane._core.base import ClusterFit, GeoEncoder
+from geovane._core.catalogue import saved
+from geovane._core.earth.local_frame import LocalFrame
+from geovane._core.earth.outlines import Outlines
+from geovane._core.earth.units import metres
 from geovane._core.errors import check_state, check_whole
-from geovane._core.frame import LocalFrame
+from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
-from geovane._core.outlines import Outlines
-from geovane._core.reader import Rows
-from geovane._core.units import metres
 from geovane._kernels.decay import decay
 from geovane.shapes.proximity import dense_distances, row_batches
 from geovane.shapes.space import PlacedShapes, map_outlines
@@ -22,6 +23,7 @@ _FRAME = LocalFrame(0.0, 0.0, False)
 _MOST_SIDE = 256
 
 
+@saved("gps2vec-encoder")
 class GPS2VecEncoder(GeoEncoder):
     """Multi-Point Proximity to a grid in each row's own UTM zone, followed by that zone and its band.
 
@@ -44,6 +46,8 @@ class GPS2VecEncoder(GeoEncoder):
     array([[ 1.  ,  0.62,  0.37,  0.33, 32.  , 17.  ]], dtype=float32)
     """
 
+    short_name = "gps2vec"
+
     def __init__(
         self,
         side: int = 20,
@@ -58,6 +62,9 @@ class GPS2VecEncoder(GeoEncoder):
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
+
+    def _cluster_fit(self) -> ClusterFit | str:
+        return ClusterFit.SAMPLE
 
     def _fit(self, rows: Rows, y: Any) -> None:
         if rows.locations.planar:

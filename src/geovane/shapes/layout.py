@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import shapely
 
-from geovane._core.crs import PLANAR, WGS84, is_geographic, reproject
+from geovane._core.arrays import sample
+from geovane._core.earth.crs import PLANAR, WGS84, is_geographic, reproject
+from geovane._core.earth.local_frame import LocalFrame
+from geovane._core.earth.locations import Locations, Pair
+from geovane._core.earth.outlines import Outlines
 from geovane._core.errors import GeovaneWarning, warn
-from geovane._core.frame import LocalFrame, sample
-from geovane._core.layer_extent import four_sides
-from geovane._core.locations import Locations, Pair
-from geovane._core.outlines import Outlines
-from geovane._core.reader import LocationReader, Rows
+from geovane._core.inputs.reader import LocationReader, Rows
 from geovane._kernels.earth import MEAN_RADIUS
+from geovane.layers.extent import four_sides
 from geovane.shapes.references import MAX_COLUMNS, MAX_LISTED, Grid, PointList, to_map
 from geovane.shapes.space import DRAWING, coordinates, follow_edges, map_outlines
 

@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from geovane._core.crs import PLANAR, WGS84, as_pyproj
+from geovane._core.arrays import kernel_array, sample
+from geovane._core.base import ClusterFit
+from geovane._core.catalogue import saved
+from geovane._core.earth.crs import PLANAR, WGS84, as_pyproj
+from geovane._core.earth.locations import Pair
+from geovane._core.earth.outlines import Outlines
+from geovane._core.earth.units import label, metres, several_metres
 from geovane._core.errors import check_choice, check_flag, check_whole
-from geovane._core.frame import sample
-from geovane._core.locations import Pair, kernel_array
-from geovane._core.memory import allocate
-from geovane._core.naming import check_nameable
-from geovane._core.outlines import Outlines
-from geovane._core.reader import Rows
-from geovane._core.units import label, metres, several_metres
+from geovane._core.inputs.reader import Rows
+from geovane._core.memory import allocate, check_nameable
 from geovane.shapes.base import RegionEncoder
 from geovane.shapes.form import Form
 from geovane.shapes.layout import Extent, centres, check_count, given_points, spacing
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 _SQUARE = (-1, -1, 1, 1)
 
 
+@saved("mpp-encoder")
 class MPPEncoder(RegionEncoder):
     """exp(−distance / scale) from a shape of any type to each of a set of reference points.
 
@@ -73,6 +75,8 @@ class MPPEncoder(RegionEncoder):
            [1.  , 1.  , 1.  , 1.  , 0.37]], dtype=float32)
     """
 
+    short_name = "mpp"
+
     def __init__(
         self,
         region: Any = None,
@@ -101,6 +105,12 @@ class MPPEncoder(RegionEncoder):
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
+
+    def _cluster_fit(self) -> ClusterFit | str:
+        if self.region is None:
+            return "MPPEncoder with no region"
+        learned = self.normalize or (isinstance(self.references, str) and self.references == "kmeans")
+        return "MPPEncoder with normalize or k-means" if learned else ClusterFit.SAMPLE
 
     @property
     def references_(self) -> "geopandas.GeoSeries":

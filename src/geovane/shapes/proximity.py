@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
-from geovane._core.crs import PLANAR
-from geovane._core.frame import sample
-from geovane._core.outlines import Outlines, starts
-from geovane._core.reader import Rows
+from geovane._core.arrays import sample
+from geovane._core.earth.crs import PLANAR
+from geovane._core.earth.outlines import Outlines, starts
+from geovane._core.inputs.reader import Rows
 from geovane._kernels.decay import decay, non_zero
 from geovane.shapes.references import Blocks, Grid, PointList, check_sparse_fits, runs
 from geovane.shapes.space import DRAWING, PlacedShapes, map_outlines

@@ -10,15 +10,16 @@ from functools import cached_property
 
 import numpy as np
 
-from geovane._core.crs import WGS84
+from geovane._core.catalogue import saved
+from geovane._core.earth.crs import WGS84
+from geovane._core.earth.local_frame import LocalFrame
+from geovane._core.earth.outlines import starts
 from geovane._core.errors import check_state
-from geovane._core.frame import LocalFrame
-from geovane._core.layer_index import curve_order
 from geovane._core.memory import memory_limit
-from geovane._core.outlines import starts
 from geovane._kernels.boxes import row_boxes
 from geovane._kernels.earth import MEAN_RADIUS, unroll
 from geovane._kernels.grid import roll, window_points
+from geovane.layers.index import curve_order
 from geovane.shapes.space import PlacedShapes, coordinates
 
 MAX_COLUMNS = 2_000_000_000
@@ -29,6 +30,7 @@ _FAN = 8
 Blocks = tuple[np.ndarray, np.ndarray, np.ndarray]  # The row, description and size of each block.
 
 
+@saved("reference-grid")
 @dataclass(frozen=True)
 class Grid:
     """Points in rows from south to north, on the map of `frame` turned anticlockwise by `turn` degrees."""
@@ -117,6 +119,7 @@ class Grid:
         return points
 
 
+@saved("reference-list")
 @dataclass(frozen=True)
 class PointList:
     """Any points, as a (3, n) array in the space of `frame`."""

@@ -7,19 +7,20 @@ from typing import TypeVar
 import numpy as np
 import shapely
 
-from geovane._core.crs import PLANAR, WGS84, is_geographic, reproject, unit_length
+from geovane._core.arrays import kernel_array, sample
+from geovane._core.earth.crs import PLANAR, WGS84, is_geographic, reproject, unit_length
+from geovane._core.earth.local_frame import LocalFrame
+from geovane._core.earth.locations import Locations, Pair
+from geovane._core.earth.outlines import Outlines
 from geovane._core.errors import RowError
-from geovane._core.frame import LocalFrame, sample
-from geovane._core.layer_outlines import of_points
-from geovane._core.locations import Locations, Pair, kernel_array
-from geovane._core.outlines import Outlines
-from geovane._core.reader import Rows
+from geovane._core.inputs.reader import Rows
 from geovane._core.threads import map_ranges
 from geovane._kernels.boxes import row_boxes
 from geovane._kernels.earth import ECCENTRICITY_SQUARED, EQUATORIAL_RADIUS
 from geovane._kernels.interior import inside, shallow_pairs
 from geovane._kernels.proximity import BLOCK, chords_to_arcs, search_rows, sweep_rows
 from geovane._kernels.segment import SHELL
+from geovane.layers.geometry import of_points
 
 T = TypeVar("T")
 

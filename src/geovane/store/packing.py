@@ -13,10 +13,10 @@ import pandas as pd
 import pyproj
 import shapely
 
+from geovane.models.tree_models import as_storable
 from geovane.store.archive import PLAIN_KINDS
 from geovane.store.kinds import kind_of
 from geovane.store.objects import take_apart
-from geovane.store.tree_models import as_storable
 
 
 class Packer:
@@ -61,7 +61,8 @@ class Packer:
             part: {name: self.pack(item, f"{owner}.{name}") for name, item in items.items()}
             for part, items in take_apart(value).items()
         }
-        return {"object": {"kind": kind_of(type(value)), **parts}}
+        kind, version = kind_of(type(value)) or (None, None)
+        return {"object": {"kind": kind, "version": version, **parts}}
 
     def _array(self, array: np.ndarray, where: str) -> Any:
         if array.dtype.kind in PLAIN_KINDS:

@@ -1,6 +1,6 @@
 """From a manifest that can't be trusted back to Python values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import date
 from itertools import pairwise
 from typing import Any
@@ -11,10 +11,11 @@ import pandas as pd
 import pyproj
 import shapely
 
-from geovane._core.nesting import first_too_deep
+from geovane._core.inputs.nesting import first_too_deep
 from geovane.store import kinds
 from geovane.store.archive import PLAIN_KINDS, ArchiveReader
 from geovane.store.objects import put_together
+from geovane.store.upgrades import Retired, bring_up_to_date, is_retired
 
 # Counted as if nothing were shared, so that a short file can't describe an object that takes forever to use.
 MAX_VALUES = 20_000_000
@@ -22,6 +23,15 @@ MAX_VALUES = 20_000_000
 
 class UnknownKindError(ValueError):
     """A kind or a form of value that only a later release knows."""
+
+
+def kinds_in(node: Any) -> Iterator[str]:
+    """The kinds that part of a manifest names, outermost first."""
+    if isinstance(node, dict) and isinstance(node.get("object"), dict) and "kind" in node["object"]:
+        yield node["object"]["kind"]
+    for item in node.values() if isinstance(node, dict) else node:
+        if isinstance(item, dict | list):
+            yield from kinds_in(item)
 
 
 class Unpacker:
@@ -69,14 +79,18 @@ class Unpacker:
 
     def _object(self, node: dict[str, Any]) -> Any:
         kind = node["kind"]
-        if kind not in kinds.KINDS:
-            raise UnknownKindError(kind)
+        version, found = node.get("version", 1), kinds.class_of(kind)
+        if (version > found[1]) if found else not is_retired(kind):
+            raise UnknownKindError(f"{kind}, version {version}" if found else kind)
         parts = {
             part: {name: self.unpack(item) for name, item in items.items()}
             for part, items in node.items()
-            if part != "kind"
+            if part not in ("kind", "version")
         }
-        return put_together(kinds.class_of(kind), parts)
+        if not found:
+            return Retired(**parts["fields"])
+        bring_up_to_date(kind, parts, version, found[1])
+        return put_together(found[0], parts)
 
     def _blobs(self, node: dict[str, Any]) -> list[bytes]:
         data, lengths = (self._forms["array"](node[key]["array"]) for key in ("bytes", "lengths"))

@@ -1,5 +1,6 @@
 """The encoder that needs no settings."""
 
+from collections.abc import Hashable
 from itertools import islice
 from typing import Any, Self
 
@@ -8,17 +9,18 @@ import pandas as pd
 import pyarrow as pa
 from narwhals import dependencies
 
+from geovane._core.arrays import sample
 from geovane._core.base import GeoEncoder
-from geovane._core.column_plan import ColumnPlan, distinct_names
-from geovane._core.columns import candidate_sources, stem
-from geovane._core.crs import read_crs
+from geovane._core.catalogue import saved
+from geovane._core.earth.crs import read_crs
 from geovane._core.errors import as_list
-from geovane._core.frame import sample
-from geovane._core.reader import LocationReader, Rows, distinct_sources, warn_missing
-from geovane._core.table import Table
-from geovane._core.target import read_target, refuse_giveaway
+from geovane._core.inputs.location_columns import candidate_sources, stem
+from geovane._core.inputs.reader import LocationReader, Rows, distinct_sources, warn_missing
+from geovane._core.inputs.table import Table
+from geovane._core.inputs.target import read_target, refuse_giveaway
+from geovane.columns.plan import ColumnPlan, distinct_names
 from geovane.context.base import as_layers
-from geovane.points.held_out import read_splits
+from geovane.validation.held_out import read_splits
 from geovane.vectorizer import trips
 from geovane.vectorizer.place import Columns, Place
 
@@ -26,6 +28,7 @@ MAX_PLACES = 10
 _MOST_COMPARED = 30  # Columns whose neighbours' mean is taken: the first in the table.
 
 
+@saved("geo-vectorizer")
 class GeoVectorizer(GeoEncoder):
     """The whole table as numbers with no gaps: its other columns, then features of each of its places.
 
@@ -65,6 +68,8 @@ class GeoVectorizer(GeoEncoder):
     1   0.0                 1116.0
     """
 
+    short_name = "vectorizer"
+
     def __init__(
         self,
         layers: Any = (),
@@ -81,6 +86,9 @@ class GeoVectorizer(GeoEncoder):
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
+
+    def _columns_read(self) -> list[Hashable] | None:
+        return None
 
     @property
     def text_columns_(self) -> list[Any]:

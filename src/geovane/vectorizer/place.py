@@ -4,14 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from geovane._core.layer import Layer
-from geovane._core.reader import LocationReader, Rows
-from geovane._core.target import Target
+from geovane._core.catalogue import saved
+from geovane._core.inputs.reader import LocationReader, Rows
+from geovane._core.inputs.target import Target
 from geovane.context.nearby import NearbyEncoder
+from geovane.layers.layer import Layer
 from geovane.points.coordinates import CoordinateEncoder
-from geovane.points.held_out import Splits
 from geovane.points.kriging.encoder import Kriging
 from geovane.points.neighbors import Neighbors
+from geovane.validation.held_out import Splits
 
 _NEIGHBOURS = 10
 
@@ -25,6 +26,7 @@ class Columns:
     amount_names: list[str]
 
 
+@saved("vectorizer-place")
 @dataclass(frozen=True)
 class Place:
     coordinates: CoordinateEncoder

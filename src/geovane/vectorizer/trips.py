@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pyproj
 
-from geovane._core.reader import Rows
+from geovane._core.inputs.reader import Rows
 
 _ELLIPSOID = pyproj.Geod(ellps="WGS84")
 FEATURES = ("distance", "log_distance", "bearing", "bearing_east", "bearing_north")

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
+from geovane._core.arrays import kernel_array, sample
+from geovane._core.catalogue import saved
+from geovane._core.earth.point_tree import PointTree
 from geovane._core.errors import check_state
-from geovane._core.frame import sample
-from geovane._core.locations import kernel_array
-from geovane._core.neighbours import PointTree
 from geovane._core.threads import map_ranges
 from geovane._kernels.kriging import add_weighted, kriging_weights
 
@@ -18,6 +18,7 @@ _FIRST = 500  # Rows that are always in the likelihood: the first of a random or
 _CHANCE = 8.0  # Twice the gain in log-likelihood that noise reaches less than once in a hundred fits.
 
 
+@saved("covariance")
 @dataclass(frozen=True)
 class Covariance:
     """Noise, and two exponential terms that each fall by a factor of e over their range."""

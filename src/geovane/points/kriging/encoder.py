@@ -1,20 +1,23 @@
 """The local kriging estimate of the target."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from geovane._core.base import SupervisedEncoder
-from geovane._core.column_plan import ColumnPlan, other_columns
-from geovane._core.errors import check_state
-from geovane._core.locations import Locations
-from geovane._core.reader import Rows
-from geovane._core.target import Target
-from geovane.points.held_out import HeldOut, Splits, read_splits
+from geovane._core.catalogue import saved
+from geovane._core.earth.locations import Locations
+from geovane._core.errors import as_list, check_state
+from geovane._core.inputs.reader import Rows
+from geovane._core.inputs.target import Target
+from geovane.columns.plan import ColumnPlan, other_columns
 from geovane.points.kriging.model import KrigingModel
+from geovane.validation.held_out import HeldOut, Splits, read_splits
 
 
+@saved("kriging")
 @dataclass(frozen=True)
 class Kriging:
     """A model with the features that its training rows got under `cv=`."""
@@ -68,6 +71,7 @@ class Kriging:
         return features
 
 
+@saved("kriging-encoder")
 class KrigingEncoder(SupervisedEncoder):
     """The kriging estimate of the target from the 30 nearest places, and its variance.
 
@@ -99,6 +103,8 @@ class KrigingEncoder(SupervisedEncoder):
     1.25
     """
 
+    short_name = "kriging"
+
     def __init__(
         self,
         covariates: Any = None,
@@ -115,6 +121,9 @@ class KrigingEncoder(SupervisedEncoder):
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
+
+    def _columns_read(self) -> list[Hashable] | None:
+        return [] if self.covariates is None else as_list(self.covariates)
 
     @property
     def covariance_(self) -> Any:

@@ -12,17 +12,19 @@ import pandas as pd
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from geovane._core.cloud import PointCloud
+from geovane._core.arrays import kernel_array
+from geovane._core.catalogue import saved
+from geovane._core.earth.local_frame import LocalFrame
+from geovane._core.earth.locations import Locations
+from geovane._core.earth.point_cloud import PointCloud
+from geovane._core.earth.point_tree import PointTree
 from geovane._core.errors import check_state
-from geovane._core.frame import LocalFrame
-from geovane._core.locations import Locations, kernel_array
 from geovane._core.memory import allocate
-from geovane._core.neighbours import PointTree
-from geovane._core.recognition import KeySet, originals, row_keys, split_crowds, training_folds
 from geovane._core.threads import map_ranges
 from geovane._kernels.kriging import add_weighted, departures
 from geovane.points.kriging.covariance import Conditioning, Covariance
 from geovane.points.kriging.trend import Trend
+from geovane.validation.recognition import KeySet, originals, row_keys, split_crowds, training_folds
 
 FOLDS = 5
 MAX_COVARIATES = 1000
@@ -32,6 +34,7 @@ _LIKELIHOOD_ROWS = 9000
 _BATCH = 8192
 
 
+@saved("kriging-model")
 @dataclass(frozen=True)
 class KrigingModel:
     sites: PointCloud

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri
 
+from geovane._core.arrays import kernel_array
+from geovane._core.catalogue import saved
+from geovane._core.earth.point_tree import PointTree
 from geovane._core.errors import check_state
-from geovane._core.locations import kernel_array
-from geovane._core.neighbours import PointTree
 from geovane._core.threads import map_ranges
 from geovane._kernels.kriging import add_products, trend_terms
 from geovane.points.kriging.covariance import Conditioning
@@ -19,6 +20,7 @@ _MOST_BENT, _MOST_CROSSED, _MOST_CENTRES = 30, 10, 32
 _BATCH = 512
 
 
+@saved("trend-terms")
 @dataclass(frozen=True)
 class Terms:
     """Curves of each covariate, their products, and slopes that change from one district to the next."""
@@ -82,6 +84,7 @@ class Terms:
         return terms
 
 
+@saved("trend")
 @dataclass(frozen=True)
 class Trend:
     """One model for each fold, fitted without it, and last their mean. Each has a row for each target."""

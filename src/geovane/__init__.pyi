@@ -1,0 +1,43 @@
+from . import distributed as distributed
+from . import nn as nn
+from . import plot as plot
+from ._core.errors import GeovaneWarning as GeovaneWarning
+from .columns.encoder import ColumnEncoder as ColumnEncoder
+from .comparison import compare as compare
+from .context.channels import ChannelEncoder as ChannelEncoder
+from .context.gscm import GSCMEncoder as GSCMEncoder
+from .context.nearby import NearbyEncoder as NearbyEncoder
+from .context.overlay import OverlayEncoder as OverlayEncoder
+from .context.raster import RasterEncoder as RasterEncoder
+from .io.layers import read_layer as read_layer
+from .io.osm import read_osm as read_osm
+from .io.osm_table import read_osm_table as read_osm_table
+from .io.rasters import read_raster as read_raster
+from .io.tables import read_table as read_table
+from .landcover.classifier import LandCoverClassifier as LandCoverClassifier
+from .layers.layer import Layer as Layer
+from .layers.raster import Raster as Raster
+from .mapping import write_map as write_map
+from .models.applicability import Applicability as Applicability
+from .models.classifier import GeoClassifier as GeoClassifier
+from .models.regressor import GeoRegressor as GeoRegressor
+from .points.cell import CellEncoder as CellEncoder
+from .points.cell_target import CellTargetEncoder as CellTargetEncoder
+from .points.coordinates import CoordinateEncoder as CoordinateEncoder
+from .points.density import DensityEncoder as DensityEncoder
+from .points.fourier import FourierEncoder as FourierEncoder
+from .points.kriging import KrigingEncoder as KrigingEncoder
+from .points.neighbors import NeighborEncoder as NeighborEncoder
+from .points.per_cell import PerCellRegressor as PerCellRegressor
+from .shapes.div import DIVEncoder as DIVEncoder
+from .shapes.gps2vec import GPS2VecEncoder as GPS2VecEncoder
+from .shapes.metrics import ShapeMetricsEncoder as ShapeMetricsEncoder
+from .shapes.mpp import MPPEncoder as MPPEncoder
+from .store import load as load
+from .store import save as save
+from .validation.forward_split import ForwardSplit as ForwardSplit
+from .validation.spatial_kfold import SpatialKFold as SpatialKFold
+from .vectorizer import GeoVectorizer as GeoVectorizer
+
+__version__: str
+__all__: list[str]

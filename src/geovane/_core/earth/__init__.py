@@ -1,0 +1,1 @@
+"""Coordinate systems, metres on the ground, cells, and the index of points."""

@@ -1,0 +1,1 @@
+"""From a user's table to checked arrays: columns, locations, dates and targets."""

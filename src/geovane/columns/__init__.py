@@ -1,0 +1,1 @@
+"""A table's other columns as features."""

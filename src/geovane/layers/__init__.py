@@ -1,0 +1,1 @@
+"""What lies around the rows: vector objects and rasters."""

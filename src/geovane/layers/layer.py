@@ -1,0 +1,333 @@
+"""The objects around places: shops, roads, parks and whatever else a map holds."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import numpy as np
+import shapely
+from scipy import sparse
+
+from geovane._core.catalogue import saved
+from geovane._core.earth.crs import PLANAR, WGS84, as_pyproj, read_crs, reproject
+from geovane._core.earth.locations import Locations
+from geovane._core.earth.outlines import Outlines
+from geovane._core.errors import CountWarning, RowError, as_list, check_state, warn
+from geovane._core.inputs.reader import LocationReader
+from geovane._kernels.layer_search import Forest
+from geovane.layers import extent as layer_extent
+from geovane.layers import geometry as layer_geometry
+from geovane.layers.classes import class_name, class_table, matching, read_classes
+from geovane.layers.index import LayerIndex, build_forest, curve_order
+
+if TYPE_CHECKING:
+    import geopandas
+
+T = TypeVar("T")
+
+
+@saved("layer")
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Layer:
+    """Points, lines and polygons, each in one or more classes.
+
+    A layer never changes, so any number of encoders, clones and threads share it and its index.
+
+    Parameters
+    ----------
+    data : GeoDataFrame, or any other input with locations
+        The objects. They keep their true shape.
+    classes : column name, or a sequence with an entry for each object
+        Each entry is a class or a list of classes. Without this, all objects are in the class "object".
+    class_names : sequence of str, optional
+        The classes to have, in this order, whether or not any object is in them. By default, all, sorted.
+    extent : (west, south, east, north) or polygons, optional
+        Where the data is complete, in the CRS of `data`. By default, the box around the objects.
+    location, crs
+        As for every encoder.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> shops = pd.DataFrame({"lat": [35.90, 35.91], "lon": [14.50, 14.51]})
+    >>> layer = Layer(shops, [["shop", "shop=pet"], ["shop", "shop=books"]])
+    >>> layer
+    <Layer of 2 objects in 3 classes>
+    >>> layer.counts
+    {'shop': 2, 'shop=books': 1, 'shop=pet': 1}
+    >>> layer.select("shop=p*")
+    <Layer of 1 object in 1 class>
+    """
+
+    # Flat arrays take a fifth of the memory of shapely objects.
+    outlines: Outlines
+    crs: str
+    names: tuple[str, ...]
+    # An object's kind is its set of classes: `kind_classes[kind_starts[kind]:kind_starts[kind + 1]]`.
+    kinds: np.ndarray
+    kind_starts: np.ndarray
+    kind_classes: np.ndarray
+    extent_parts: np.ndarray
+
+    def __init__(
+        self,
+        data: Any,
+        classes: Any = None,
+        *,
+        class_names: Sequence[str] | None = None,
+        extent: Any = None,
+        location: Any = None,
+        crs: Any = None,
+    ) -> None:
+        _, rows = LocationReader.fit(data, location, crs, quiet=True)
+        kinds, labels = read_classes(rows.table, classes)
+        kinds, objects = rows.select(kinds), rows.locations
+        if objects.xy is not None:
+            outlines = layer_geometry.of_points(*objects.xy)
+        else:
+            _check_finite(objects.geometries, rows.present)
+            outlines = layer_geometry.of_shapes(objects.geometries, objects.bounds, objects.crs)
+        counts = np.bincount(kinds, minlength=len(labels))
+        used = [kind for kind, count in zip(labels, counts, strict=True) if count and kind]
+        if lost := len(rows.table) - int(counts[[bool(kind) for kind in labels]].sum()):
+            warn(CountWarning(lost, "of the layer had no geometry or no class, and got left out."))
+        if class_names is None:
+            names = sorted({name for kind in used for name in kind})
+        else:
+            names = list(dict.fromkeys(map(class_name, as_list(class_names))))
+        if extent is None:
+            parts = layer_extent.bounding_box(outlines, objects.crs)
+        else:
+            parts = layer_extent.read_extent(extent, objects.crs)
+        self._fill(outlines, objects.crs, names, kinds, class_table(labels, names), parts)
+
+    @classmethod
+    def assemble(
+        cls,
+        outlines: Outlines,
+        crs: str,
+        names: Sequence[str],
+        kinds: np.ndarray,
+        table: sparse.csr_array,
+        extent_parts: np.ndarray,
+    ) -> Self:
+        """A layer from the arrays that readers make. `table` marks the classes of each kind."""
+        layer = object.__new__(cls)
+        layer._fill(outlines, crs, names, kinds, table, extent_parts)
+        return layer
+
+    def _fill(
+        self,
+        outlines: Outlines,
+        crs: str,
+        names: Sequence[str],
+        kinds: np.ndarray,
+        table: sparse.csr_array,
+        extent_parts: np.ndarray,
+    ) -> None:
+        if not (classed := (np.diff(table.indptr) > 0)[kinds]).all():
+            outlines, kinds = layer_geometry.take(outlines, np.flatnonzero(classed)), kinds[classed]
+        vars(self).update(
+            outlines=outlines,
+            crs=crs,
+            names=tuple(names),
+            kinds=kinds.astype(np.uint32),
+            kind_starts=table.indptr.astype(np.int64),
+            kind_classes=table.indices.astype(np.uint32),
+            extent_parts=extent_parts,
+        )
+        self.__post_init__()
+
+    def __post_init__(self) -> None:
+        layer_geometry.check(self.outlines)
+        check_state(
+            read_crs(self.crs)
+            and layer_geometry.are_runs(self.kind_starts, len(self.kind_classes), least=0)
+            and self.kinds.shape == (len(self.outlines),)
+            and self.kinds.dtype == self.kind_classes.dtype == np.uint32
+            and self.kind_classes.ndim == 1
+            and (self.kinds < len(self.kind_starts) - 1).all()
+            and (self.kind_classes < len(self.names)).all(),
+            "a layer",
+        )
+        for array in (*self.outlines.arrays, self.kinds, self.kind_starts, self.kind_classes):
+            array.flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.kinds)
+
+    def __repr__(self) -> str:
+        objects, classes = len(self), len(self.names)
+        return (
+            f"<Layer of {objects:,} object{'s' * (objects != 1)} in {classes:,} class{'es' * (classes != 1)}>"
+        )
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The names of the classes, in the order that features follow."""
+        return np.array(self.names, dtype=object)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The number of objects in each class."""
+        by_kind = np.bincount(self.kinds, minlength=len(self.kind_starts) - 1)
+        return dict(zip(self.names, (by_kind @ self._table).tolist(), strict=True))
+
+    @property
+    def membership(self) -> sparse.csr_array:
+        """A boolean matrix with a row for each object and a column for each class."""
+        return self._table[self.kinds]
+
+    @property
+    def geometries(self) -> np.ndarray:
+        """The objects as shapely geometries in `crs`, made anew on each use. Long edges come back split."""
+        return layer_geometry.to_shapes(self.outlines)
+
+    @cached_property
+    def extent(self) -> shapely.Geometry:
+        """Where the data is complete, in `crs`. Encoders warn about places whose radius leaves it."""
+        return shapely.union_all(shapely.make_valid(self.extent_parts))
+
+    @cached_property
+    def coverage(self) -> shapely.Geometry:
+        """The part of `extent` that objects fill, with gaps of up to about 5 km closed: no open sea."""
+        return layer_extent.coverage(self.outlines, self.crs) & self.extent
+
+    @property
+    def planar(self) -> bool:
+        return self.crs == PLANAR
+
+    def to_geodataframe(self) -> "geopandas.GeoDataFrame":
+        """The objects, with a list of each one's classes in the column "classes"."""
+        import geopandas
+
+        labels = self._labels()
+        classes = [list(labels[kind]) for kind in self.kinds.tolist()]
+        return geopandas.GeoDataFrame({"classes": classes}, geometry=self.geometries, crs=as_pyproj(self.crs))
+
+    def select(self, *classes: str | Iterable[str]) -> Self:
+        """A layer with just these classes, in this order. "shop=*" stands for all that begin so."""
+        return self._with_classes(matching(classes, self.names))
+
+    def drop(self, *classes: str | Iterable[str]) -> Self:
+        """A layer without these classes or any under them: "shop" takes "shop=pet" along."""
+        named = set(matching(classes, self.names))
+        return self._with_classes([n for n in self.names if n not in named and n.split("=")[0] not in named])
+
+    def as_points(self) -> Self:
+        """A layer with each object reduced to one point that lies on it."""
+        if len(self.outlines.xy) == len(self):
+            return self
+        batches = []
+        for rows in np.array_split(np.arange(len(self)), 1 + len(self) // layer_geometry.BATCH):
+            shapes = layer_geometry.to_shapes(layer_geometry.take(self.outlines, rows))
+            x, y = Locations.of_shapes(shapes, self.crs).points
+            batches.append(
+                layer_geometry.of_points(*reproject(x, y, PLANAR if self.planar else WGS84, self.crs))
+            )
+        points = layer_geometry.join(batches)
+        return self.assemble(points, self.crs, self.names, self.kinds, self._table, self.extent_parts)
+
+    @classmethod
+    def concat(cls, layers: Iterable["Layer"]) -> Self:
+        """The objects and extents of several layers in one CRS together, with their classes sorted."""
+        layers = list(layers)
+        if len(systems := {layer.crs for layer in layers}) != 1:
+            raise ValueError(
+                f"Layers to join must be in one CRS, not in {sorted(systems)}. Reproject their data."
+            )
+        names = sorted({name for layer in layers for name in layer.names})
+        distinct: dict[tuple[str, ...], int] = {}
+        kinds = [
+            np.array([distinct.setdefault(kind, len(distinct)) for kind in layer._labels()], int)[layer.kinds]
+            for layer in layers
+        ]
+        return cls.assemble(
+            layer_geometry.join([layer.outlines for layer in layers]),
+            layers[0].crs,
+            names,
+            np.concatenate(kinds),
+            class_table(list(distinct), names),
+            np.concatenate([layer.extent_parts for layer in layers]),
+        )
+
+    def _with_classes(self, names: list[str]) -> Self:
+        table = class_table(self._labels(), names)
+        return self.assemble(self.outlines, self.crs, names, self.kinds, table, self.extent_parts)
+
+    def _labels(self) -> list[tuple[str, ...]]:
+        names, offsets = self.classes_[self.kind_classes].tolist(), self.kind_starts.tolist()
+        return [tuple(names[first:end]) for first, end in pairwise(offsets)]
+
+    @property
+    def _table(self) -> sparse.csr_array:
+        marks, shape = np.ones(len(self.kind_classes), bool), (len(self.kind_starts) - 1, len(self.names))
+        return sparse.csr_array((marks, self.kind_classes.astype(np.int64), self.kind_starts), shape=shape)
+
+    def _once(self, name: str, build: Callable[[], T]) -> T:
+        """Build an index on first use. Threads that ask meanwhile wait for it, and don't build their own."""
+        state = vars(self)
+        if name not in state:
+            with state.setdefault(f"{name}_lock_{os.getpid()}", threading.Lock()):
+                if name not in state:
+                    state[name] = build()
+        return state[name]
+
+    def _objects_index(self, n_jobs: int | None) -> tuple[LayerIndex, tuple[np.ndarray, ...]]:
+        """The index of the objects, and their kinds and classes as kernels take them."""
+
+        def build() -> tuple[LayerIndex, tuple[np.ndarray, ...]]:
+            index = LayerIndex.build(self.outlines, self.crs, n_jobs)
+            return index, (self.kinds[index.order], self.kind_starts, self.kind_classes)
+
+        return self._once("_objects", build)
+
+    def _class_index(self, n_jobs: int | None) -> tuple[Forest, np.ndarray]:
+        """A tree for each class, and the objects at its leaves."""
+
+        def build() -> tuple[Forest, np.ndarray]:
+            index, (kinds, _, _) = self._objects_index(n_jobs)
+            # The index sorts objects by size first, which would spread the nodes of a rare class widely.
+            firsts = self.outlines.path_starts[self.outlines.row_starts[index.order]]
+            order = curve_order(self.outlines.xy[firsts, 0], self.outlines.xy[firsts, 1]).astype(np.uint32)
+            by_class = self._table[kinds[order]].tocsc()
+            members = order[by_class.indices]
+            return build_forest(index.scene.balls.take(members, axis=0), np.diff(by_class.indptr), 1), members
+
+        return self._once("_classes", build)
+
+    def _extent_index(self) -> LayerIndex:
+        def build() -> LayerIndex:
+            parts = self.extent_parts
+            outlines = layer_geometry.of_shapes(parts, shapely.bounds(parts), self.crs, longest=2000.0)
+            for array in outlines.arrays:
+                array.flags.writeable = False  # As the objects' are, so that kernels compile once.
+            return LayerIndex.build(outlines, self.crs, 1)
+
+        return self._once("_extent", build)
+
+
+def _check_finite(shapes: np.ndarray, present: np.ndarray) -> None:
+    for start in range(0, len(shapes), layer_geometry.BATCH):
+        batch = shapes[start : start + layer_geometry.BATCH]
+        if not np.isfinite(shapely.get_coordinates(batch)).all():
+            xy, rows = shapely.get_coordinates(batch, return_index=True)
+            row = np.flatnonzero(present)[start + rows[np.argmin(np.isfinite(xy).all(axis=1))]]
+            raise RowError(row, "of the layer has a vertex that is not a number. Repair or drop that object.")

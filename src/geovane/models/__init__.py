@@ -1,0 +1,1 @@
+"""Models that predict from places, and what they say about their own errors."""
