@@ -3,7 +3,8 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -12,51 +13,64 @@ import pandas as pd
 import shapely
 from narwhals import dependencies
 
-from geovane._core.arrays import kernel_view
 from geovane._core.earth.crs import WGS84
 from geovane._core.errors import RowError, suggest
 from geovane._core.garbage import collector_paused
+from geovane._core.inputs.gaps import is_gap
 from geovane._core.inputs.nesting import MAX_DEPTH, first_too_deep
+from geovane._core.inputs.numbers import as_numbers as as_numbers
+from geovane._core.inputs.numbers import holds_numbers as holds_numbers
+from geovane._core.inputs.records import as_columns
 
 _SRID = re.compile(r"\s*SRID=(\d{1,9});", re.IGNORECASE)
-_BLANKS = {"", "na", "n/a", "nan", "null", "none"}
 
 
 class Table:
-    """A view of a user's input as named columns. An array's columns are named by their numbers."""
+    """A view of a user's input as named columns. An array's columns are named by their numbers.
+
+    A dict of NumPy columns is used as it is, which takes about a microsecond for each.
+    """
 
     def __init__(self, X: Any) -> None:
         if isinstance(X, pd.Series):
             X = pd.DataFrame({0 if X.name is None else X.name: X}, copy=False)
         elif dependencies.is_polars_series(X):
             X = X.to_frame()
-        self.native = X
         self.names: tuple[Hashable, ...]
-        if isinstance(X, pd.DataFrame):
-            self.names = tuple(X.columns.tolist())
+        self._data: Any = as_columns(X) if isinstance(X, Mapping | list | tuple) else X
+        if isinstance(self._data, dict):
+            self.names = tuple(self._data)
+        elif isinstance(self._data, pd.DataFrame):
+            self.names = tuple(self._data.columns.tolist())
         elif dependencies.is_polars_dataframe(X):
             self.names = tuple(X.columns)
         elif dependencies.is_pyarrow_table(X):
             self.names = tuple(X.column_names)
         else:
-            self.native = _as_matrix(X)
-            self.names = tuple(range(self.native.shape[1]))
-        if len(set(self.names)) < len(self.names):
+            self._data = _as_matrix(X)
+            self.names = tuple(range(self._data.shape[1]))
+        self._known = frozenset(self.names)
+        if len(self._known) < len(self.names):
             repeated, _ = Counter(self.names).most_common(1)[0]
             raise ValueError(f"Several columns are named {repeated!r}. Rename or drop all but one.")
 
     def __len__(self) -> int:
-        return len(self.native)
+        return len(next(iter(self._data.values()), ()) if isinstance(self._data, dict) else self._data)
+
+    @cached_property
+    def native(self) -> Any:
+        """The input in a form that scikit-learn can index. Dicts and records become a pandas table."""
+        return pd.DataFrame(self._data, copy=False) if isinstance(self._data, dict) else self._data
 
     @property
     def is_frame(self) -> bool:
-        return not isinstance(self.native, np.ndarray | pd.api.extensions.ExtensionArray)
+        return not isinstance(self._data, np.ndarray | pd.api.extensions.ExtensionArray)
 
     def column(self, name: Hashable) -> Any:
-        """A column as its own library holds it."""
-        if name not in self.names:
+        """A column as its own library holds it; that of a dict or of records as a NumPy array."""
+        if not isinstance(name, Hashable) or name not in self._known:
             raise ValueError(f"There is no column {name!r}. {suggest(name, self.names)}")
-        return self.native[name] if self.is_frame else self.native[:, name]
+        return self._data[name] if self.is_frame else self._data[:, name]
 
     def numbers(self, name: Hashable) -> np.ndarray:
         """A column as float64, with NaN for gaps. Text must spell numbers."""
@@ -83,28 +97,28 @@ class Table:
 
     def declares_geometry(self, name: Hashable) -> bool:
         """Whether the column's type or the table's metadata says that it holds geometries."""
-        if isinstance(self.native, pd.DataFrame):
-            return self.native[name].dtype.name == "geometry"
-        return dependencies.is_pyarrow_table(self.native) and (
+        if isinstance(self._data, pd.DataFrame):
+            return self._data[name].dtype.name == "geometry"
+        return dependencies.is_pyarrow_table(self._data) and (
             self._is_geoarrow(name) or name in self._geoparquet().get("columns", ())
         )
 
     @property
     def active_geometry(self) -> Hashable | None:
-        if dependencies.is_pyarrow_table(self.native):
+        if dependencies.is_pyarrow_table(self._data):
             declared = [name for name in self.names if self.declares_geometry(name)]
             return declared[0] if len(declared) == 1 else self._geoparquet().get("primary_column")
-        name = getattr(type(self.native), "active_geometry_name", None) and self.native.active_geometry_name
+        name = getattr(type(self._data), "active_geometry_name", None) and self._data.active_geometry_name
         return name if name in self.names else None
 
     def geometries(self, name: Hashable) -> tuple[np.ndarray, Any]:
         """A column of shapely objects, WKT or WKB as shapely objects, and its CRS if it declares one."""
         column, crs = self.column(name), None
-        if dependencies.is_pyarrow_table(self.native):
+        if dependencies.is_pyarrow_table(self._data):
             if self._is_geoarrow(name):
                 import geopandas
 
-                column = geopandas.GeoDataFrame.from_arrow(self.native.select([name])).geometry
+                column = geopandas.GeoDataFrame.from_arrow(self._data.select([name])).geometry
             elif self.declares_geometry(name):
                 crs = self._geoparquet()["columns"][name].get("crs", WGS84)
         if isinstance(column, pd.Series) and column.dtype.name == "geometry":
@@ -115,10 +129,10 @@ class Table:
         return shapes, crs or (None if shapes is values else _srid(shapes, name))
 
     def _geoparquet(self) -> dict[str, Any]:
-        return json.loads((self.native.schema.metadata or {}).get(b"geo", "{}"))
+        return json.loads((self._data.schema.metadata or {}).get(b"geo", "{}"))
 
     def _is_geoarrow(self, name: Hashable) -> bool:
-        field = self.native.schema.field(name)
+        field = self._data.schema.field(name)
         stored = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
         return getattr(field.type, "extension_name", stored).startswith("geoarrow.")
 
@@ -127,8 +141,8 @@ def _as_matrix(X: Any) -> Any:
     if getattr(getattr(X, "dtype", None), "name", None) == "geometry":
         return pd.DataFrame({0: X})
     matrix = np.asarray(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
-    if isinstance(X, dict) or matrix.dtype.names or (matrix.size and isinstance(matrix.flat[0], dict)):
-        raise TypeError("Expected a table, not records or a dict. Make one with pandas.DataFrame(X).")
+    if matrix.dtype.names:
+        raise TypeError("Expected a table, not a structured array. Make one with pandas.DataFrame(X).")
     if matrix.ndim not in (1, 2):
         raise TypeError(
             f"Expected a table, a sequence of geometries or an (n, 2) array, not {type(X).__name__}"
@@ -136,38 +150,6 @@ def _as_matrix(X: Any) -> Any:
             "collect a lazy frame, and make sparse input dense."
         )
     return matrix[:, None] if matrix.ndim == 1 else matrix
-
-
-def holds_numbers(values: np.ndarray) -> bool:
-    """Whether an array of Python objects holds nothing but numbers and gaps."""
-    kinds = "integer", "floating", "mixed-integer-float", "decimal", "empty"
-    return pd.api.types.infer_dtype(values[~pd.isna(values)]) in kinds
-
-
-def as_numbers(column: Any, where: str) -> np.ndarray:
-    """Any one-dimensional data as float64, with NaN for gaps."""
-    values = np.asarray(column)
-    if values.dtype.kind in "fiub":
-        return kernel_view(values)
-    if values.dtype.kind not in "OUST":
-        raise ValueError(f"Expected real numbers in {where}, but it holds {values.dtype}.")
-    values = np.where(pd.isna(values), np.nan, values.astype(object))
-    try:
-        return values.astype(np.float64)
-    except (TypeError, ValueError):
-        return np.array([_number(value, row, where) for row, value in enumerate(values)])
-
-
-def _number(value: Any, row: int, where: str) -> float:
-    if isinstance(value, str) and value.strip().lower() in _BLANKS:
-        return np.nan
-    try:
-        return float(value)
-    except (TypeError, ValueError):
-        raise RowError(
-            row,
-            f"has {value!r} in {where}, which is not a number. Write it as a plain decimal, such as 25.77.",
-        ) from None
 
 
 @collector_paused()
@@ -188,7 +170,7 @@ def _parse_geometries(values: np.ndarray, name: Hashable) -> np.ndarray:
     shapes[pending[binary]] = shapely.from_wkb(values[pending[binary]], on_invalid="ignore")
     shapes[text] = _from_wkt([str(value) for value in values[text]])
     for row in pending[shapely.is_missing(shapes[pending])]:
-        if values[row] != b"" and str(values[row]).strip().lower() not in _BLANKS:
+        if values[row] != b"" and not is_gap(str(values[row])):
             raise RowError(
                 row,
                 f"has {values[row]!r:.80} in column {name!r}, which is not a geometry. "
