@@ -16,11 +16,13 @@ import shapely
 from scipy import sparse
 
 import geovane as gv
-from geovane.cli import fitting
-from geovane.cli.features import ENCODERS, parse
+from geovane.batch import one_machine
+from geovane.cli.features import parse
 from tests.cli.running import run
 from tests.samples import smooth_field, town
 
+ENCODERS = ["vectorizer", "coordinates", "fourier", "density", "cell", "cell-target", "neighbors", "kriging"]
+ENCODERS += ["mpp", "div", "gps2vec", "gscm", "nearby", "channels"]
 HOMES = town(300).assign(area=np.random.default_rng(0).lognormal(4, 0.5, 300).round(1))
 HOMES["price"] = smooth_field(HOMES)
 
@@ -42,7 +44,7 @@ def features_in(path, after=HOMES):
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "geovane", "encode", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert all(name in done.stdout.replace("-\n", "-").replace(" ", "") for name in ENCODERS)
+    assert "--features" in done.stdout and "--separator" in done.stdout
     assert not {"numpy", "numba", "rich", "pandas"} & set(done.stderr.split())
 
 
@@ -87,7 +89,7 @@ def test_parameters(spec, parameters):
 
 
 def test_rows_without_a_target_are_new_rows(monkeypatch):
-    monkeypatch.setattr(fitting, "_FEWEST_ROWS_AT_ONCE", 70)
+    monkeypatch.setattr(one_machine, "_FEWEST_ROWS_AT_ONCE", 70)
     new = HOMES.index % 3 == 0
     HOMES.assign(price=HOMES["price"].mask(new)).to_csv("both.csv", index=False)
     run("encode both.csv -o out.parquet --target price -f density:radius=300,1km -f cell-target")
@@ -182,7 +184,7 @@ def test_options_overrule_names():
 
 
 def test_one_warning_counts_each_row_once(monkeypatch):
-    monkeypatch.setattr(fitting, "_FEWEST_ROWS_AT_ONCE", 70)
+    monkeypatch.setattr(one_machine, "_FEWEST_ROWS_AT_ONCE", 70)
     gaps = HOMES.assign(lat=HOMES["lat"].mask(HOMES.index % 50 == 0), price=HOMES["price"][:200])
     gaps.to_csv("gaps.csv", index=False)
     for features in ("-f density", "-f cell-target", "-f density -f cell -f cell-target"):
@@ -199,7 +201,7 @@ def test_one_warning_counts_each_row_once(monkeypatch):
         (None, "-f density:500", "density:NAME=500"),
         (None, "-f density:radios=5", "Did you mean 'radius'?"),
         (None, "-f density:radius=0", "above 0"),
-        (None, "-f cell-target", "--target"),
+        (None, "-f cell-target", "column with --target."),
         (None, "-f gscm", "--layer"),
         (None, "-f cell --layer shops.parquet", "uses --layer"),
         (None, "-f channels --layer shops.parquet", ".npz"),

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import geovane as gv
-from geovane.cli.cluster import connect
+from geovane.batch.cluster import connect
 from geovane.distributed import parquet
 from tests.cli.running import run
 from tests.distributed.tables import assert_same, at_one_place, shuffled
@@ -104,7 +104,7 @@ def test_a_faulty_row_is_numbered_in_the_whole_table(cluster, command):
     ],
 )
 def test_refusals_come_before_any_work(arguments, message, monkeypatch):
-    monkeypatch.setattr("geovane.cli.cluster.connect", None)
+    monkeypatch.setattr("geovane.batch.cluster.connect", None)
     os.mkdir("mine")
     RIDES.to_csv("mine/a.csv")
     assert message in run(f"encode {arguments} --scheduler local", status=1)

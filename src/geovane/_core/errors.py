@@ -4,9 +4,11 @@ import difflib
 import os
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, SupportsInt
 
@@ -17,15 +19,28 @@ class GeovaneWarning(UserWarning):
     """Something in the data that geovane handled, and that its owner should know about."""
 
 
-class CountWarning(GeovaneWarning):
-    """A warning about some rows. Code that works in batches adds up `count` for each `problem`."""
+@dataclass(frozen=True)
+class Cause:
+    """Why rows were counted. Encoders that do different things about it still count the same rows."""
 
-    def __init__(self, count: int, problem: str) -> None:
-        super().__init__(count, problem)
-        self.count, self.problem = count, problem
+    text: str
+    outcome: str = field(default="", compare=False)
+
+
+# Join the counts of different rows, such as batches, with `+`, and two counts of the same rows with `|`.
+RowCounts = Counter[Cause]
+
+
+class CountWarning(GeovaneWarning):
+    """A warning about some rows: how many, the end of a sentence that says why, and what became of them."""
+
+    def __init__(self, count: int, cause: str, outcome: str = "") -> None:
+        super().__init__(count, cause, outcome)
+        self.count, self.cause = count, Cause(cause, outcome)
 
     def __str__(self) -> str:
-        return f"{self.count:,} {'row' if self.count == 1 else 'rows'} {self.problem}"
+        rows = "row" if self.count == 1 else "rows"
+        return f"{self.count:,} {rows} {self.cause.text} {self.cause.outcome}".rstrip()
 
 
 class RowError(ValueError):
@@ -39,13 +54,16 @@ class RowError(ValueError):
         return f"Row {self.row} {self.problem}"
 
 
-_held: ContextVar[list[CountWarning] | None] = ContextVar("held", default=None)
+_held: ContextVar[RowCounts | None] = ContextVar("held", default=None)
 
 
 @contextmanager
-def holding_counts() -> Iterator[list[CountWarning]]:
-    """List this thread's counts of rows instead of warning. `catch_warnings` isn't safe in threads."""
-    held: list[CountWarning] = []
+def holding_counts() -> Iterator[RowCounts]:
+    """Tally this thread's `CountWarning`s instead of issuing them. The block works on one set of rows.
+
+    `warnings.catch_warnings` isn't safe in threads.
+    """
+    held = RowCounts()
     token = _held.set(held)
     try:
         yield held
@@ -53,10 +71,16 @@ def holding_counts() -> Iterator[list[CountWarning]]:
         _held.reset(token)
 
 
+def warn_counts(counts: RowCounts) -> None:
+    """Issue one warning for each cause."""
+    for cause, count in counts.items():
+        warn(CountWarning(count, cause.text, cause.outcome))
+
+
 def warn(warning: GeovaneWarning) -> None:
     """Issue a warning from the first line outside geovane."""
     if isinstance(warning, CountWarning) and (held := _held.get()) is not None:
-        held.append(warning)
+        held[warning.cause] = max(held[warning.cause], warning.count)
         return
     frame: Any = sys._getframe()
     level = 1

@@ -2,10 +2,11 @@
 
 import os
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
 
@@ -44,6 +45,30 @@ def map_ranges(work: Callable[[int, int], T], n: int, n_jobs: int | None, grain:
     edges = [n * task // tasks for task in range(tasks + 1)]
     with ThreadPoolExecutor(min(threads, tasks), thread_name_prefix="geovane") as pool:
         return list(pool.map(work, edges[:-1], edges[1:]))
+
+
+def map_in_order(
+    function: Callable[..., T], items: Iterable[tuple[Any, ...]], threads: int
+) -> Generator[T, None, None]:
+    """The result for each item's arguments, made by other threads while the one before it is used."""
+    flying: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for arguments in items:
+            flying.append(pool.submit(function, *arguments))
+            if len(flying) > threads:
+                yield flying.popleft().result()
+        while flying:
+            yield flying.popleft().result()
+
+
+def read_ahead(items: Iterable[T]) -> Generator[T, None, None]:
+    """The items, each made by another thread while the one before it is used."""
+    source = iter(items)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, source, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, source, None)
+            yield item
 
 
 def _check_jobs(n_jobs: object) -> None:

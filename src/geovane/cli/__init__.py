@@ -11,7 +11,7 @@ import typer
 from geovane import __version__
 from geovane.cli import landcover
 from geovane.cli.apply import apply
-from geovane.cli.encode import encode
+from geovane.cli.encode import encode, encoders
 from geovane.cli.evaluate import evaluate
 from geovane.cli.messages import announce_compiling, speaking_plainly
 
@@ -27,6 +27,7 @@ app = typer.Typer(
 app.command()(encode)
 app.command()(apply)
 app.command()(evaluate)
+app.command()(encoders)
 app.add_typer(landcover.app, name="landcover")
 
 

@@ -1,43 +1,33 @@
 """`geovane apply`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument
 
 from geovane.cli import options
+from geovane.cli.messages import progress_bar, say_written
 
 
+@options.reads_table
 def apply(
     saved: Annotated[
-        Path, Argument(metavar="SAVED", help="A file from encode --save, or from geovane.save.")
+        Path, Argument(metavar="SAVED", help="A file from train, encode --save or geovane.save.")
     ],
     table: options.Source,
     output: options.Output,
-    lat: options.Lat = None,
-    lon: options.Lon = None,
-    x: options.X = None,
-    y: options.Y = None,
-    geometry: options.Geometry = None,
-    crs: options.Crs = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
+    **reading: Any,
 ) -> None:
-    """Add the features of saved encoders to another table.
+    """Add a saved model's predictions, or the features of saved encoders, to another table.
 
-    CSV and Parquet are streamed, so they may be larger than memory. A saved model that predicts adds a
-    column of predictions.
+    CSV and Parquet are streamed, so they may be larger than memory.
     """
-    job = options.ApplyJob(
-        saved, table, output, options.Where.of(lat, lon, x, y, geometry, crs), encoding, sheet, jobs
-    )
-    if scheduler is None:
-        from geovane.cli.applying import run_apply
+    from geovane import batch
 
-        run_apply(job)
-    else:
-        from geovane.cli.cluster import apply_on_cluster
-
-        apply_on_cluster(job, scheduler)
+    with progress_bar() as progress:
+        written = batch.apply(
+            saved, table, output, scheduler=scheduler, n_jobs=jobs, progress=progress, **reading
+        )
+    say_written(written, output)

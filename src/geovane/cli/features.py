@@ -2,37 +2,33 @@
 
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import geovane
+from geovane._core.catalogue import public_classes
 from geovane._core.errors import suggest
-
-ENCODERS = {
-    "vectorizer": "GeoVectorizer",
-    "coordinates": "CoordinateEncoder",
-    "fourier": "FourierEncoder",
-    "density": "DensityEncoder",
-    "cell": "CellEncoder",
-    "cell-target": "CellTargetEncoder",
-    "neighbors": "NeighborEncoder",
-    "kriging": "KrigingEncoder",
-    "mpp": "MPPEncoder",
-    "div": "DIVEncoder",
-    "gps2vec": "GPS2VecEncoder",
-    "gscm": "GSCMEncoder",
-    "nearby": "NearbyEncoder",
-    "channels": "ChannelEncoder",
-}
-NEED_TARGET = ("CellTargetEncoder", "KrigingEncoder")
+from geovane.batch import LayerFile
 
 _WORDS = {"true": True, "false": False, "none": None}
 # These hold names from the user's data, which stay text even if they look like numbers.
-_NAMES = ("columns", "covariates", "classes", "keys", "layer", "sheet", "location", "encoding")
+_NAMES = (
+    "columns",
+    "covariates",
+    "classes",
+    "values",
+    "keys",
+    "layer",
+    "sheet",
+    "location",
+    "encoding",
+    "groups",
+    "time",
+)
 _LISTS = ("columns", "covariates", "keys", "stats", "normalize")
-_TABLE_OPTIONS = ("location", "crs", "encoding", "sheet")
+_TABLE_OPTIONS = ("location", "crs", "encoding", "sheet", "separator", "decimal")
 _NEXT_PARAMETER = re.compile(r"[,:;]\s*(?=[A-Za-z][\w-]*=)")
 
 
@@ -58,44 +54,50 @@ def layer_paths(specs: Sequence[str] | None) -> list[Path]:
     return [Path(parse(spec)[0]) for spec in specs or ()]
 
 
-def input_paths(features: Sequence[str], layers: Sequence[str]) -> list[str]:
-    """Every file that `--features` and `--layer` may name, so that no output replaces one."""
-    references = (parse(spec)[1].get("references") for spec in features)
-    return [parse(spec)[0] for spec in layers] + [name for name in references if isinstance(name, str)]
+class _LayerOption(LayerFile):
+    """A `--layer`, whose errors speak of its own parameters: the shared options describe the table."""
+
+    def read(self) -> Any:
+        def setting(found: re.Match[str]) -> str:
+            return f"--layer {self.path}:{found[1]}={','.join(filter(None, found.groups()[1:])) or '...'}"
+
+        try:
+            return super().read()
+        except ValueError as error:
+            keyword = rf"\b({'|'.join(_TABLE_OPTIONS)}|classes|values)=(?:'([^']*)'|\('(\w+)', '(\w+)'\))?"
+            raise ValueError(re.sub(keyword, setting, str(error))) from None
 
 
-def layer_call(spec: str) -> tuple[Callable[..., Any], str, dict[str, Any]]:
-    """The function that reads a `--layer`, with its path and its other arguments."""
-    path, parameters = parse(spec)
-    is_osm = re.search(r"\.(pbf|osm(\.gz|\.bz2)?)$", path.lower())
-    read = getattr(geovane, "read_osm" if is_osm else "read_layer")
-    known = [key for key in inspect.signature(read).parameters if key not in ("path", "options")]
-    _check_parameters(f"--layer {path}", parameters, known if is_osm else [*known, *_TABLE_OPTIONS])
-    return read, path, parameters
+class _References(LayerFile):
+    """A file of reference points."""
+
+    def read(self) -> Any:
+        return geovane.read_table(self.path, **self.options).geometry
+
+
+def layer_files(specs: Sequence[str] | None) -> list[LayerFile]:
+    """Each `--layer`, checked but not yet read."""
+    files: list[LayerFile] = [_LayerOption(path, **options) for path, options in map(parse, specs or ())]
+    for file in files:
+        _, *known = inspect.signature(file.reader).parameters
+        if known[-1:] == ["options"]:
+            known[-1:] = _TABLE_OPTIONS
+        _check_parameters(f"--layer {file.path}", file.options, known)
+    return files
 
 
 def read_layers(specs: Sequence[str] | None) -> list[Any]:
     """A layer for each `--layer`."""
-    return [_read_layer(*layer_call(spec)) for spec in specs or ()]
+    return [file.read() for file in layer_files(specs)]
 
 
-def _read_layer(read: Callable[..., Any], path: str, parameters: dict[str, Any]) -> Any:
-    try:
-        return read(path, **parameters)
-    except ValueError as error:
-        # The shared options describe the table. A layer's own follow its path.
-        keyword = rf"\b({'|'.join(_TABLE_OPTIONS)}|classes)=(?:'([^']*)'|\('(\w+)', '(\w+)'\))?"
-
-        def setting(found: re.Match[str]) -> str:
-            return f"--layer {path}:{found[1]}={','.join(filter(None, found.groups()[1:])) or '...'}"
-
-        raise ValueError(re.sub(keyword, setting, str(error))) from None
-
-
-def build_encoders(specs: Sequence[str] | None, layers: Sequence[Any] = (), **shared: Any) -> dict[str, Any]:
+def build_encoders(
+    specs: Sequence[str] | None, layers: Sequence[Any] = (), *, read: bool = True, **shared: Any
+) -> dict[str, Any]:
     """An encoder for each `--features`, under a name of its own; one for each layer if it takes a layer.
 
-    Each gets those of the `shared` parameters that it takes: `location`, `crs`, `n_jobs`, `target_type`.
+    Each gets those of the `shared` parameters that it takes: `location`, `crs`, `time` and so on.
+    Unless `read`, files that its parameters name are left for `batch.encode` to read.
     """
     encoders: dict[str, Any] = {}
     layers_used = False
@@ -104,7 +106,8 @@ def build_encoders(specs: Sequence[str] | None, layers: Sequence[Any] = (), **sh
         takes = inspect.signature(kind).parameters
         _check_parameters(name, parameters, [key for key in takes if key not in ("layer", "layers")])
         if isinstance(references := parameters.get("references"), str) and Path(references).suffix:
-            parameters["references"] = geovane.read_table(references, crs=shared.get("crs")).geometry
+            file = _References(references, crs=shared.get("crs"))
+            parameters["references"] = file.read() if read else file
         parameters = {key: value for key, value in shared.items() if key in takes} | parameters
         layers_used |= "layer" in takes or "layers" in takes
         if "layers" in takes:
@@ -120,14 +123,21 @@ def build_encoders(specs: Sequence[str] | None, layers: Sequence[Any] = (), **sh
     return encoders
 
 
+def encoder_classes(like: str = "") -> Iterator[Any]:
+    """The encoders that `--features` can name, each imported when its turn comes."""
+    return (kind for kind in public_classes(like) if "short_name" in vars(kind))
+
+
 def _encoder_class(name: str) -> Any:
     bare, colon, rest = name.partition(":")
     if colon:
         raise ValueError(f"Write a parameter's name before its value, as in {bare}:NAME={rest or 'VALUE'}.")
     key = name.lower().replace("_", "-").replace("neighbours", "neighbors")
-    if key not in ENCODERS:
-        raise ValueError(f"--features {name} is not known. {suggest(name, ENCODERS)}")
-    return getattr(geovane, ENCODERS[key])
+    for kind in encoder_classes(like=key):
+        if kind.short_name == key:
+            return kind
+    known = sorted(kind.short_name for kind in encoder_classes())
+    raise ValueError(f"--features {name} is not known. {suggest(name, known)}")
 
 
 def _check_parameters(owner: str, given: dict[str, Any], known: list[str]) -> None:
@@ -146,3 +156,9 @@ def _literal(text: str) -> Any:
 def _unused(name: str, taken: dict[str, Any]) -> str:
     name = name.lower().replace("-", "_")
     return next(one for one in (name, *(f"{name}{n + 2}" for n in range(len(taken)))) if one not in taken)
+
+
+def layer_call(spec: str) -> tuple[Any, str, dict[str, Any]]:
+    """Until `evaluate` uses `layer_files`."""
+    (file,) = layer_files([spec])
+    return file.reader, file.path, file.options

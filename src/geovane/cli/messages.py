@@ -1,4 +1,4 @@
-"""All that the command line says beside its results: errors, warnings and progress, on standard error."""
+"""All that the command line prints: results, and errors, warnings and progress on standard error."""
 
 import os
 import re
@@ -7,15 +7,17 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from geovane._core.errors import CountWarning, GeovaneWarning
+from geovane._core.errors import CountWarning, GeovaneWarning, RowCounts
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+    from geovane.batch import Written
 
 _OPTIONS = {
     "crs": "--crs",
@@ -26,11 +28,15 @@ _OPTIONS = {
     "log_target": "--log-target",
     "model": "--model",
     "block": "--block",
+    "separator": "--separator",
+    "decimal": "--decimal",
+    "target": "--target",
+    "groups": "--groups",
+    "time": "--time",
+    "gap": "--gap",
+    "save": "--save",
 }
 _LOCATION_OPTIONS = "--lat and --lon, --x and --y, or --geometry"
-
-# The warnings of each open `merged_counts`. Nested `catch_warnings` would lose some when threads are at work.
-_held: list[list[Warning | str]] = []
 
 
 def reword(message: str) -> str:
@@ -49,18 +55,37 @@ def reword(message: str) -> str:
     return re.sub(rf"(?<![\w'\":])({'|'.join(_OPTIONS)})=(?:'([^']*)')?", option, message)
 
 
+def printable(text: object) -> str:
+    r"""Text that can't send commands to a terminal, whatever file it came from.
+
+    >>> print(printable("\x1b[2Jprice"))
+    \x1b[2Jprice
+    """
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda code: f"\\x{ord(code[0]):02x}", str(text))
+
+
+def show(result: object) -> None:
+    """Print a command's result, on standard output."""
+    print(printable(result), flush=True)
+
+
 def say(message: str) -> None:
-    """Print a line for the user. Text from files can't send commands to the terminal."""
-    print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", message), file=sys.stderr, flush=True)
+    """Print a line about the work, on standard error."""
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def say_written(written: "Written", output: str) -> None:
+    rows, columns = (
+        f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in zip(written[:2], ("row", "column"), strict=True)
+    )
+    say(f"Wrote {rows} to {output}, with {columns} added.")
 
 
 @contextmanager
 def speaking_plainly() -> Iterator[None]:
     """Turn the block's warnings into one line each, and its error into one message and an exit status."""
     try:
-        with warnings.catch_warnings(), _stopping_cleanly(), merged_counts(max):
-            warnings.showwarning = lambda message, *_, **__: _report(message)
-            warnings.simplefilter("always", GeovaneWarning)
+        with _stopping_cleanly(), _warning_once():
             yield
     except Exception as error:
         if os.environ.get("GEOVANE_TRACEBACK"):
@@ -70,34 +95,25 @@ def speaking_plainly() -> Iterator[None]:
 
 
 @contextmanager
-def merged_counts(merge: Callable[[Iterable[int]], int]) -> Iterator[None]:
-    """Hold back the warnings of a block of a command, then pass each one on once.
+def _warning_once() -> Iterator[None]:
+    """Say each of any thread's warnings once. Counts of rows wait for the end, when the largest is known."""
+    counts, said = RowCounts(), set()
 
-    Counts of rows are merged by `sum` where the block works through batches, and by `max` where it goes
-    over the same rows again.
-    """
-    _held.append([])
-    try:
-        yield
-    finally:
-        counts: dict[str, list[int]] = {}
-        others = {}
-        for warning in _held.pop():
-            if isinstance(warning, CountWarning):
-                counts.setdefault(warning.problem, []).append(warning.count)
-            else:
-                others[str(warning)] = warning
-        for problem, each in counts.items():
-            _report(CountWarning(merge(each), problem))
-        for warning in others.values():
-            _report(warning)
+    def report(warning: Warning | str, *_: object, **__: object) -> None:
+        if isinstance(warning, CountWarning):
+            counts[warning.cause] = max(counts[warning.cause], warning.count)
+        elif (text := " ".join(str(warning).split())) not in said:
+            said.add(text)
+            say(f"Warning: {reword(text)}")
 
-
-def _report(warning: Warning | str) -> None:
-    if _held:
-        _held[-1].append(warning)
-    else:
-        say(f"Warning: {reword(' '.join(str(warning).split()))}")
+    with warnings.catch_warnings():
+        warnings.showwarning = report
+        warnings.simplefilter("always", GeovaneWarning)
+        try:
+            yield
+        finally:
+            for cause, count in counts.items():
+                report(str(CountWarning(count, cause.text, cause.outcome)))
 
 
 @cache
@@ -134,6 +150,23 @@ def progress() -> "Progress":
         transient=True,
         disable=not console.is_terminal,
     )
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
+    """A function that shows what is being done, and how many are done of how many."""
+    with progress() as bars:
+        tasks: dict[str, Any] = {}
+
+        def update(stage: str, done: int, total: int | None) -> None:
+            if stage not in tasks:
+                for task in tasks.values():
+                    bars.remove_task(task)
+                tasks.clear()
+                tasks[stage] = bars.add_task(printable(stage), total=total)
+            bars.update(tasks[stage], completed=done)
+
+        yield update
 
 
 def _describe(error: Exception) -> str:

@@ -1,7 +1,10 @@
 """The options that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -32,9 +35,8 @@ Features = Annotated[
         "--features",
         "-f",
         metavar="NAME[:PARAM=VALUE,...]",
-        help="An encoder and its parameters, such as density:radius=500,2km. Repeat it for more. The names: "
-        "vectorizer, coordinates, fourier, density, cell, cell-target, neighbors, kriging, mpp, div, "
-        "gps2vec, gscm, nearby, channels.",
+        help="An encoder and its parameters, such as density:radius=500,2km. Repeat it for more. "
+        "'geovane encoders' lists them.",
     ),
 ]
 Layers = Annotated[
@@ -45,14 +47,15 @@ Layers = Annotated[
         help="Surroundings: an OSM extract, or a GIS file as in shops.gpkg:classes=type. Repeat it for more.",
     ),
 ]
-Lat = Annotated[str | None, Option("--lat", metavar="COLUMN", help="The latitude column.")]
-Lon = Annotated[str | None, Option("--lon", metavar="COLUMN", help="The longitude column.")]
-X = Annotated[str | None, Option("--x", metavar="COLUMN", help="The x column, in the CRS of --crs.")]
-Y = Annotated[str | None, Option("--y", metavar="COLUMN", help="The y column.")]
-Geometry = Annotated[str | None, Option("--geometry", metavar="COLUMN", help="The column of WKT or WKB.")]
-Crs = Annotated[
+Groups = Annotated[
+    str | None, Option("--groups", metavar="COLUMN", help="Rows of one group never see each other's targets.")
+]
+Time = Annotated[str | None, Option("--time", metavar="COLUMN", help="Each row sees only earlier rows.")]
+Gap = Annotated[
     str | None,
-    Option("--crs", metavar="CRS", help="The CRS of locations that bring none: EPSG:32633, say, or planar."),
+    Option(
+        "--gap", metavar="SPAN", help="How long a target takes to be known after its --time, such as 30d."
+    ),
 ]
 Encoding = Annotated[
     str | None, Option("--encoding", metavar="NAME", help="The text encoding if not UTF-8, such as cp1252.")
@@ -68,58 +71,86 @@ Scheduler = Annotated[
 ]
 
 
-class Where(NamedTuple):
-    """What the options say of the locations: one column, or two with x first, and their CRS."""
+def column_names(columns: str | None) -> list[str] | None:
+    """The names that `--columns` gives."""
+    return None if columns is None else [name for name in columns.split(",") if name.strip()]
 
-    location: tuple[str, ...] | None
+
+def _reading(
+    lat: Annotated[str | None, Option("--lat", metavar="COLUMN", help="The latitude column.")] = None,
+    lon: Annotated[str | None, Option("--lon", metavar="COLUMN", help="The longitude column.")] = None,
+    x: Annotated[
+        str | None, Option("--x", metavar="COLUMN", help="The x column, in the CRS of --crs.")
+    ] = None,
+    y: Annotated[str | None, Option("--y", metavar="COLUMN", help="The y column.")] = None,
+    geometry: Annotated[
+        str | None, Option("--geometry", metavar="COLUMN", help="The one column that holds the location.")
+    ] = None,
+    crs: Annotated[
+        str | None,
+        Option(
+            "--crs", metavar="CRS", help="The CRS of locations that bring none: EPSG:32633, say, or planar."
+        ),
+    ] = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    separator: Annotated[
+        str | None,
+        Option(
+            "--separator", metavar="CHAR", help="What parts the cells, if that is unclear: ; or tab, say."
+        ),
+    ] = None,
+    decimal: Annotated[
+        str | None, Option("--decimal", metavar="CHAR", help="The decimal mark, if that is unclear: . or ,")
+    ] = None,
+) -> dict[str, Any]:
+    from geovane._core.earth.crs import WGS84
+    from geovane.batch.inputs import Axes
+
+    ways = {"--lat and --lon": (lon, lat), "--x and --y": (x, y), "--geometry": (geometry,)}
+    given = {way: tuple(filter(None, names)) for way, names in ways.items() if any(names)}
+    if len(given) > 1:
+        raise ValueError(f"Give the location one way only, not {' as well as '.join(given)}.")
+    for way, names in given.items():
+        if len(set(names)) < len(ways[way]):
+            raise ValueError(f"{way} go together, and name two different columns.")
+    keywords = {
+        "location": geometry or next((Axes(*names) for names in given.values()), None),
+        "crs": crs or (WGS84 if lat else None),
+        "encoding": encoding,
+        "sheet": sheet,
+        "separator": separator,
+        "decimal": decimal,
+    }
+    return {name: value for name, value in keywords.items() if value is not None}
+
+
+def reads_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that describe its table. It gets them in `**reading`, for `Input.open`."""
+    shared = inspect.signature(_reading).parameters
+    *own, _ = inspect.signature(command).parameters.values()
+
+    @functools.wraps(command)
+    def with_options(**arguments: Any) -> None:
+        reading = _reading(**{name: arguments.pop(name) for name in shared})
+        command(**arguments, **reading)
+
+    vars(with_options)["__signature__"] = inspect.Signature([*own, *shared.values()])
+    with_options.__annotations__ = command.__annotations__ | _reading.__annotations__
+    return with_options
+
+
+# Until `evaluate` uses `reads_table`.
+Lat, Lon, X, Y, Geometry, Crs = (
+    _reading.__annotations__[n] for n in ("lat", "lon", "x", "y", "geometry", "crs")
+)
+
+
+class Where(NamedTuple):
+    location: Any
     crs: str | None
 
     @classmethod
-    def of(
-        cls,
-        lat: str | None,
-        lon: str | None,
-        x: str | None,
-        y: str | None,
-        geometry: str | None,
-        crs: str | None,
-    ) -> "Where":
-        from geovane._core.earth.crs import WGS84, read_crs
-
-        ways = {"--lat and --lon": (lon, lat), "--x and --y": (x, y), "--geometry": (geometry,)}
-        given = {way: tuple(filter(None, names)) for way, names in ways.items() if any(names)}
-        if len(given) > 1:
-            raise ValueError(f"Give the location one way only, not {' as well as '.join(given)}.")
-        for way, names in given.items():
-            if len(set(names)) < len(ways[way]):
-                raise ValueError(f"{way} go together, and name two different columns.")
-        return cls(next(iter(given.values()), None), read_crs(crs) or (WGS84 if lat else None))
-
-
-class EncodeJob(NamedTuple):
-    """All that `geovane encode` was asked for, whether one machine does it or a cluster."""
-
-    table: str
-    output: str
-    where: Where
-    target: str | None
-    target_type: str
-    features: list[str]
-    layers: list[str]
-    columns: str | None
-    save: Path | None
-    encoding: str | None
-    sheet: str | None
-    jobs: int | None
-
-
-class ApplyJob(NamedTuple):
-    """All that `geovane apply` was asked for."""
-
-    saved: Path
-    table: str
-    output: str
-    where: Where
-    encoding: str | None
-    sheet: str | None
-    jobs: int | None
+    def of(cls, *options: Any) -> "Where":
+        reading = _reading(*options)
+        return cls(reading.get("location"), reading.get("crs"))

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from geovane._core.errors import RowError, as_list, holding_counts, suggest
-from geovane.distributed.counts import Tally, counts_of, listen, report, warn_counts
+from geovane._core.errors import RowError, as_list, holding_counts, suggest, warn_counts
+from geovane._core.features import Features, as_matrix
+from geovane.distributed.counts import Tally, listen, report
 from geovane.distributed.places import head
 from geovane.distributed.plan import Plan, Ready, blocks_of, for_workers, plan_fit, plan_transform
 from geovane.distributed.tasks import Later, as_delayed, later, partitions, share, simplified
-from geovane.io.features import Features, as_matrix
 
 
 def transform(fitted: Any, frame: Any, *, keep: Any = ()) -> Any:
@@ -102,9 +102,9 @@ def _column(frame: Any, name: Any) -> Any:
 
 def _encode(model: Any, frame: Any, keep: Any, make_plan: Callable[[list[Later]], Plan]) -> Any:
     frames, keep = partitions(frame), [_column(frame, name) for name in as_list(keep)]
-    with holding_counts() as held:
+    with holding_counts() as told:
         plan = make_plan(frames)
-    warn_counts(told := counts_of(held))
+    warn_counts(told)
     encoder = _PartitionEncoder(for_workers(model, plan), head(frames, 1), keep)
     shared, topic = share(encoder), listen(len(frames), told)
     needs_rows = keep or not plan.complete

@@ -1,5 +1,6 @@
-"""Presenting a file's rows to a fitted model in the form that it was fitted on."""
+"""Presenting a file's rows to a model in the form that it was fitted on."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import geopandas
@@ -15,9 +16,6 @@ from geovane.io import values
 from geovane.io.frames import Columns, axes_as_told, location_sources, to_frame
 from geovane.io.table_file import TableFile
 
-# An estimator with none of these parameters reads nothing but the location.
-_READS_MORE = ("columns", "covariates", "layers", "estimator")
-
 
 class ModelInput:
     """Turns each batch of a file into X. It holds no open file, so it can be sent to a worker.
@@ -30,8 +28,13 @@ class ModelInput:
         fitted = next(iter(readers(model)), None)
         present = file.schema.names
         sources: list[Any] = list(dict.fromkeys(reader.source for reader in readers(model)))
-        more = not all(_reads_only_locations(part) for part in parts)
-        if more or location or not all(name in present for source in sources for name in source):
+        others = _columns_read(parts, getattr(model, "feature_names_in_", present))
+        if (
+            others
+            or location
+            or not sources
+            or not all(name in present for source in sources for name in source)
+        ):
             sources = location_sources(file.schema.empty_table(), location, sources)
         self.sources: list[Columns] = sources
         self.crs = crs or (fitted.crs if fitted else None)
@@ -46,15 +49,20 @@ class ModelInput:
         spelled = {name.strip().lower(): name for name in present}
         self._names = {
             found: name
-            for name in (getattr(model, "feature_names_in_", present) if more else ())
+            for name in others
             if (found := name if name in present else spelled.get(name.strip().lower()))
         }
         for name in (name for source in sources for name in source):
             if self._relocates or name not in self._names:
                 self._names[name] = name
 
+    @property
+    def names(self) -> list[str]:
+        """The file's columns that it reads."""
+        return list(self._names)
+
     def frame(self, batch: pa.Table) -> pd.DataFrame:
-        table = axes_as_told(batch.select(list(self._names)), self._told)
+        table = axes_as_told(batch.select(self.names), self._told)
         located = {name for source in self.sources for name in source}
         untyped = [old for old, new in self._names.items() if old not in located and new not in self._text]
         types = values.find_types([table.select(untyped)], self._decimal) if self._all_text else {}
@@ -84,5 +92,7 @@ def _implied_crs(reader: LocationReader, sources: list[Columns]) -> str | None:
     return reader.fitted_crs if len(reader.source) == 2 and reader.source in sources else reader.crs
 
 
-def _reads_only_locations(part: Any) -> bool:
-    return isinstance(part, GeoEstimator) and not any(hasattr(part, name) for name in _READS_MORE)
+def _columns_read(parts: list[Any], fitted: Iterable[str]) -> list[str]:
+    """Those of the `fitted` columns that any part reads beside its location."""
+    declared = [part._columns_read() if isinstance(part, GeoEstimator) else None for part in parts]
+    return [name for name in fitted if any(names is None or name in names for names in declared)]

@@ -1,0 +1,121 @@
+"""Running a job in this process: any table in, one file out."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from geovane._core.base import GeoEstimator
+from geovane._core.errors import RowCounts, warn_counts
+from geovane._core.features import Block, as_block
+from geovane._core.threads import map_in_order, read_ahead, thread_count
+from geovane.batch.inputs import Input, LayerFile, Training, read_training
+from geovane.batch.runner import BatchEncoder, Progress
+from geovane.io.atomic import AnyPath, atomic_write, check_output
+from geovane.io.writers import output_format, write_matrix, write_table
+
+_BATCHES_AT_ONCE = 2  # Each fills the cores that the other's serial stretches leave idle.
+_SPARSE_VALUES_AT_ONCE = 2**23
+_PROGRESS_STEPS = 50
+_FEWEST_ROWS_AT_ONCE = 50_000
+
+
+class OneMachine:
+    """A `Runner` that holds a table whole only to fit on it, and otherwise streams it."""
+
+    def __init__(
+        self, output: AnyPath, inputs: list[AnyPath], n_jobs: int | None, progress: Progress, **reading: Any
+    ) -> None:
+        self._output, self._form, self._progress, self.n_jobs = (
+            output,
+            output_format(output),
+            progress,
+            n_jobs,
+        )
+        check_output(output, inputs)
+        self.source = Input.open(inputs[0], **reading)
+        self._training: Training | None = None
+        self._ready: dict[int, Block] = {}
+
+    def check_fits(self, encoder: Any) -> None:
+        pass
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with atomic_write(self._output) as self._draft:
+            yield
+
+    def read_layer(self, layer: LayerFile) -> Any:
+        return layer.read()
+
+    def fit(
+        self,
+        encoders: dict[str, Any],
+        target: str | None,
+        target_type: str,
+        columns: Any,
+        **roles: str | None,
+    ) -> None:
+        self._progress(f"Reading {self.source.file.path}", 0, None)
+        data = self._training = read_training(self.source, target, target_type, columns, **roles)
+        known = np.ones(len(data.X), bool) if data.y is None else data.y.notna().to_numpy()
+        for position, (name, encoder) in enumerate(encoders.items()):
+            self._progress(f"Fitting {name}", 0, None)
+            if data.y is not None and _takes_target(encoder):
+                with data.file.naming_rows():
+                    self._ready[position] = as_block(encoder.fit_transform(data.X, data.y))
+            else:
+                with data.file.naming_rows(np.flatnonzero(known)):
+                    encoder.fit(data.X if known.all() else data.X[known])
+
+    def write(self, model: Any) -> tuple[int, int]:
+        file, X = self.source.file, self._training and self._training.X
+        self._progress(f"Reading {file.path}", 0, None)
+        head = next(batches := _slices(self._training.table) if self._training else file.batches())
+        encoder = BatchEncoder(model, self.source, self._form, head, X)
+        sparse = self._form == "npz" and encoder.features.is_sparse
+        done, counts, step = 0, RowCounts(), 16 if sparse else encoder.features.rows_at_once
+
+        def tasks() -> Iterator[tuple[Any, ...]]:
+            first = 0
+            for batch in read_ahead(chain([head], batches)):
+                while True:  # Even a batch with no rows goes through, to give the output its columns.
+                    rows, batch = batch[:step], batch[step:]
+                    these = slice(first, first + len(rows))
+                    ready = {position: block[these] for position, block in self._ready.items()}
+                    yield rows, first, ready, None if X is None else X[these]
+                    first = these.stop
+                    if not len(batch):
+                        break
+
+        def pieces(made: Iterable[tuple[Any, RowCounts]]) -> Iterator[Any]:
+            nonlocal done, step
+            for piece, counted in made:
+                rows = piece.shape[0]
+                if sparse:  # Only the rows so far can tell how full the next ones will be.
+                    step = min(8 * max(1, rows), 2**20, 1 + _SPARSE_VALUES_AT_ONCE * rows // (piece.nnz + 1))
+                yield piece
+                counts.update(counted)
+                self._progress("Encoding", done := done + rows, file.n_rows)
+
+        with closing(
+            map_in_order(encoder, tasks(), min(_BATCHES_AT_ONCE, thread_count(self.n_jobs)))
+        ) as made:
+            if self._form == "npz":
+                write_matrix(self._draft, pieces(made), encoder.features.names)
+            else:
+                write_table(self._draft, pieces(made))
+        warn_counts(counts)
+        return done, encoder.width
+
+
+def _takes_target(encoder: Any) -> bool:
+    return hasattr(encoder, "target_type") or not isinstance(encoder, GeoEstimator)
+
+
+def _slices(table: pa.Table) -> Iterator[pa.Table]:
+    step = max(_FEWEST_ROWS_AT_ONCE, len(table) // _PROGRESS_STEPS)
+    return (table.slice(start, step) for start in range(0, len(table), step))
