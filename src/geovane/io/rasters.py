@@ -1,186 +1,231 @@
-"""Rasters of classes, in and out, a window at a time."""
+"""Opening raster files, and reading their pixels a window at a time."""
 
-import math
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import pyproj
-import shapely
 
-from geovane._core.catalogue import saved
-from geovane._core.earth.crs import WGS84, as_pyproj, is_geographic, read_crs, reproject, unit_length
-from geovane._core.errors import check_state, needs_extra
-from geovane.io.atomic import AnyPath
+from geovane._core.earth.crs import PLANAR, read_crs
+from geovane._core.errors import as_list, needs_extra, suggest
+from geovane._core.typing import CRSLike, FilePath
+from geovane.layers.raster import Band, BandSource, Raster, RasterFile
+from geovane.layers.raster_grid import Grid, Window
 
-with needs_extra("osm", "Reading and writing rasters"):
-    import rasterio
-    from rasterio import Affine, features
-    from rasterio.windows import Window
-
-# Formats that hold their own cells. Others, such as VRT, can point at any file or server.
+# Formats that hold their own pixels. Others, such as VRT, can point at any file or server.
 DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".img": "HFA", ".asc": "AAIGrid", ".jp2": "JP2OpenJPEG"}
-BLOCK = 128
-_LONGEST_EDGE = 500.0  # Metres that stay straight in another CRS.
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+# Neighbouring colours of a ramp differ by a few levels in 255, and those of a legend by about a hundred.
+_LEGEND_CONTRAST = 40
 
 
-@saved("grid")
-@dataclass(frozen=True)
-class Grid:
-    """Rows and columns of cells. `transform` is an affine map from (column, row) to x and y in `crs`.
+def is_raster(path: FilePath) -> bool:
+    """Whether a file's suffix is one that `read_raster` reads."""
+    return Path(path).suffix.lower() in DRIVERS
+
+
+def read_raster(
+    path: FilePath | Sequence[FilePath],
+    *,
+    names: str | Sequence[str] | None = None,
+    categorical: bool | str | Sequence[str] | None = None,
+    crs: CRSLike = None,
+) -> Raster:
+    """Open one or more raster files as named bands. No pixel is read until an encoder needs it.
+
+    Nodata values, masks, alpha bands, scales and offsets are applied as each file declares them.
+
+    Parameters
+    ----------
+    path : str or path, or a sequence of them
+        GeoTIFF (.tif, .tiff), Erdas Imagine (.img), Esri ASCII (.asc) or JPEG 2000 (.jp2). The suffix decides
+        the format. Each file may have its own grid and CRS.
+    names : str or sequence of str, optional
+        A name for each band. By default a band has its description in the file, or else the file's name, with
+        the band's number if there are several.
+    categorical : bool, str or sequence of str, optional
+        The bands that hold codes of classes, or True or False for all. By default, those that the file marks
+        as thematic, or gives a colour table that is a legend and not a ramp.
+    crs : str, int or pyproj.CRS, optional
+        The coordinate system of files that name none, or only a local one; or "planar" for a drawing.
+
+    Returns
+    -------
+    Raster
+
+    See Also
+    --------
+    RasterEncoder : A raster's values at and around places.
+    read_layer : Points, lines and polygons from a file.
 
     Examples
     --------
-    >>> grid = Grid("EPSG:3035", (100.0, 0.0, 4_700_000.0, 0.0, -100.0, 1_460_000.0), width=4, height=3)
-    >>> grid.centres(0, 1)
-    (4700150.0, 1459950.0)
+    >>> path = getfixture("tmp_path") / "height.asc"
+    >>> _ = path.write_text("ncols 2\\nnrows 1\\nxllcorner 14\\nyllcorner 35\\ncellsize 1\\n120 45\\n")
+    >>> read_raster(path, crs="EPSG:4326")
+    <Raster of 1 band: height>
     """
-
-    crs: str
-    transform: tuple[float, ...]
-    width: int
-    height: int
-
-    def __post_init__(self) -> None:
-        sound = len(self.transform) == 6 and np.isfinite(self.transform).all() and self.affine.determinant
-        check_state(sound and read_crs(self.crs), "a grid")
-
-    @classmethod
-    def over(cls, area: shapely.Geometry, area_crs: str, cell: float, preferred: str = WGS84) -> Self:
-        """Cells of `cell` metres over an area: in the preferred CRS if it is true to scale there, or UTM."""
-        lon, lat = middle(area, area_crs)
-        utm = f"EPSG:{(32601 if lat >= 0 else 32701) + int((lon + 180) // 6) % 60}"
-        crs = preferred if distortion(preferred, lon, lat) < 1.05 else utm
-        side = cell / unit_length(crs)
-        lattice = cls(crs, (side, 0.0, 0.0, 0.0, -side, 0.0), 0, 0)
-        return lattice.part(lattice.window_around(project(area, area_crs, crs)))
-
-    @property
-    def affine(self) -> Affine:
-        return Affine(*self.transform)
-
-    @property
-    def outline(self) -> shapely.Polygon:
-        corners = np.array([0, self.width, self.width, 0]), np.array([0, 0, self.height, self.height])
-        return shapely.Polygon(np.column_stack(_apply(self.affine, *corners)))
-
-    @property
-    def cell(self) -> float:
-        """A cell's nominal height in metres."""
-        return math.hypot(self.affine.b, self.affine.e) * unit_length(self.crs)
-
-    def centres(self, rows: Any, columns: Any) -> tuple[np.ndarray, np.ndarray]:
-        return _apply(self.affine, columns + 0.5, rows + 0.5)
-
-    def window_around(self, area: shapely.Geometry) -> Window:
-        """The cells that hold an area, which may run beyond this grid's sides."""
-        columns, rows = _apply(~self.affine, *shapely.get_coordinates(area).T)
-        left, top = math.floor(columns.min()), math.floor(rows.min())
-        return Window(left, top, math.ceil(columns.max()) - left, math.ceil(rows.max()) - top)
-
-    def part(self, window: Window) -> Self:
-        a, b, _, d, e, _ = self.transform
-        x, y = _apply(self.affine, window.col_off, window.row_off)
-        return replace(self, transform=(a, b, x, d, e, y), width=int(window.width), height=int(window.height))
-
-    def tiles(self, area: shapely.Geometry, side: int) -> Iterator[Window]:
-        """The windows of up to `side` by `side` cells that meet an area, row by row."""
-        around = self.window_around(area)
-        (top, bottom), (left, right) = around.toranges()
-        for row in range(max(top, 0) // side * side, min(bottom, self.height), side):
-            for column in range(max(left, 0) // side * side, min(right, self.width), side):
-                window = Window(column, row, min(side, self.width - column), min(side, self.height - row))
-                if area.intersects(self.part(window).outline):
-                    yield window
-
-    def paint(self, shapes: Any, values: Any) -> np.ndarray:
-        """In each cell, the value of the last of the shapes that holds its centre, or -1."""
-        canvas = np.full((self.height, self.width), -1, np.int32)
-        if len(shapes):
-            features.rasterize(zip(shapes, values, strict=True), out=canvas, transform=self.affine)
-        return canvas
-
-    def inside(self, area: shapely.Geometry) -> np.ndarray:
-        return self.paint([area], [0]) == 0
-
-
-def _apply(affine: Affine, u: Any, v: Any) -> tuple[Any, Any]:
-    # No operator does this quietly in both affine 2, which has only `*`, and affine 3, which wants `@`.
-    return affine.a * u + affine.b * v + affine.c, affine.d * u + affine.e * v + affine.f
-
-
-def project(shapes: Any, source: str, target: str) -> Any:
-    """Shapes in another CRS, with their edges where they were."""
-    if source == target:
-        return shapes
-    split = shapely.segmentize(shapes, _LONGEST_EDGE / unit_length(source))
-    return shapely.transform(split, lambda x, y: reproject(x, y, source, target), interleaved=False)
-
-
-def middle(area: shapely.Geometry, crs: str) -> tuple[Any, Any]:
-    """The longitude and latitude of a point well inside an area."""
-    return reproject(*area.representative_point().coords[0], crs, WGS84)  # type: ignore[call-arg]
-
-
-def distortion(crs: str, lon: float, lat: float) -> float:
-    """The factor by which a CRS stretches or shrinks lengths at a place, at worst. Infinite for degrees."""
-    if is_geographic(crs):
-        return math.inf
-    factors = pyproj.Proj(as_pyproj(crs)).get_factors(lon, lat)
-    scales = np.array([factors.tissot_semimajor, factors.tissot_semiminor])
-    return float(np.maximum(scales, 1 / scales).max()) if (scales > 0).all() else math.inf
+    paths = [path] if isinstance(path, str | PathLike) else list(path)
+    if not paths:
+        raise ValueError("path holds no file. Give a raster's path, or a list of them.")
+    described = [pair for one in paths for pair in _describe(Path(one).expanduser(), read_crs(crs))]
+    bands, sources = (list(column) for column in zip(*described, strict=True))
+    if names is not None:
+        if len(names := as_list(names)) != len(bands):
+            raise ValueError(f"names holds {len(names)} names for {len(bands)} bands. Give one for each.")
+        bands = [replace(band, name=str(name)) for band, name in zip(bands, names, strict=True)]
+    if categorical is not None:
+        known = [band.name for band in bands]
+        chosen = known * categorical if isinstance(categorical, bool) else as_list(categorical)
+        if unknown := [name for name in chosen if name not in known]:
+            raise ValueError(
+                f"categorical names {unknown[0]!r}, which is no band. {suggest(unknown[0], known)}"
+            )
+        bands = [replace(band, categorical=band.name in chosen) for band in bands]
+    return Raster.of(bands, sources)
 
 
 @contextmanager
-def open_raster(path: Path, crs: str | None = None) -> Iterator[tuple[Any, Grid]]:
-    """A raster of one band, and its grid. `crs` is for a file that names none."""
+def open_dataset(path: Path) -> Iterator[Any]:
+    """A rasterio dataset, opened only as the format that the suffix names."""
+    with needs_extra("raster", "Reading rasters"):
+        import rasterio
+
+    if not is_raster(path):
+        raise ValueError(
+            f"{path} is not a raster that geovane reads: {', '.join(DRIVERS)}. "
+            "Convert it to a GeoTIFF, as gdal_translate does."
+        )
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path}.")
     try:
-        with rasterio.open(path.resolve(), driver=DRIVERS[path.suffix.lower()]) as raster:
-            if raster.count != 1:
-                raise ValueError(
-                    f"{path} has {raster.count} bands, as a picture does. Give one band of classes."
-                )
-            if raster.transform.is_identity:
-                raise ValueError(f"{path} doesn't say where its cells lie. Georeference it first.")
-            if not (crs := read_crs(raster.crs.to_wkt()) if raster.crs else read_crs(crs)):
-                raise ValueError(f"{path} names no CRS. Give it, as in crs='EPSG:3035'.")
-            yield raster, Grid(crs, raster.transform[:6], raster.width, raster.height)
+        with rasterio.open(path.absolute(), driver=DRIVERS[path.suffix.lower()]) as dataset:
+            yield dataset
     except rasterio.errors.RasterioIOError as error:
         reason = str(error.__cause__ or error).rstrip(".")
-        raise ValueError(f"Can't read {path} as a raster: {reason}. Is it cut short or damaged?") from error
+        raise ValueError(
+            f"Can't read {path} as a raster: {reason}. Is it cut short, damaged, or in another format than "
+            "its suffix says?"
+        ) from error
 
 
-def create_raster(path: Path, grid: Grid, dtype: str, nodata: float) -> Any:
-    """A tiled, compressed GeoTIFF to write windows to. Cells that are never written hold `nodata`."""
-    return rasterio.open(
-        path,
-        "w",
-        driver="GTiff",
-        width=grid.width,
-        height=grid.height,
-        count=1,
-        dtype=dtype,
-        nodata=nodata,
-        crs=grid.crs,
-        transform=grid.affine,
-        tiled=True,
-        blockxsize=BLOCK,
-        blockysize=BLOCK,
-        compress="deflate",
-        bigtiff="if_safer",
+@contextmanager
+def reopen(file: RasterFile) -> Iterator[Any]:
+    """The dataset of a file that was described earlier."""
+    with open_dataset(file.path) as dataset:
+        if (dataset.transform[:6], *dataset.shape) != (
+            file.grid.transform,
+            file.grid.height,
+            file.grid.width,
+        ):
+            raise ValueError(f"{file.path} has changed since it was opened. Call read_raster again.")
+        yield dataset
+
+
+def read_values(
+    dataset: Any, sources: Sequence[BandSource], window: Window, at: np.ndarray | None = None
+) -> np.ndarray:
+    """A window of some bands as float64, with NaN for gaps: (bands, rows, columns), or (bands, len(at)).
+
+    `at` picks pixels by their flat positions in the window.
+    """
+
+    def picked(pixels: np.ndarray) -> np.ndarray:
+        return pixels if at is None else pixels.reshape(*pixels.shape[:-2], -1).take(at, axis=-1)
+
+    if len({source.dtype for source in sources}) > 1:
+        return np.concatenate([read_values(dataset, [source], window, at) for source in sources])
+    stored = picked(dataset.read([source.index for source in sources], window=window.ranges))
+    values = stored.astype(np.float64)
+    for source, raw, band in zip(sources, stored, values, strict=True):
+        if source.nodata is not None:
+            np.copyto(band, np.nan, where=band == source.nodata)
+        if raw.dtype.kind == "f":
+            # Writers round the extremes of float32, their usual mark for a gap, in many ways.
+            np.copyto(band, np.nan, where=np.abs(raw) > 3.4e38)
+        if source.masked:
+            band[picked(dataset.read_masks(source.index, window=window.ranges)) == 0] = np.nan
+        if (source.scale, source.offset) != (1, 0):
+            band *= source.scale
+            band += source.offset
+    return values
+
+
+def colour_table(dataset: Any, index: int) -> dict[int, tuple[int, ...]]:
+    """The red, green and blue of each value, if a band has a colour table."""
+    if dataset.colorinterp[index - 1].name != "palette":
+        return {}
+    return {value: colour[:3] for value, colour in dataset.colormap(index).items()}
+
+
+def _describe(path: Path, crs: str | None) -> list[tuple[Band, BandSource]]:
+    # A file without a position gets an error here, in place of rasterio's warning.
+    with warnings.catch_warnings(action="ignore", category=UserWarning), open_dataset(path) as dataset:
+        _check_self_contained(path, dataset)
+        if dataset.transform.is_identity:
+            raise ValueError(f"{path} doesn't say where its cells lie. Georeference it first.")
+        grid = Grid(_crs_of(dataset, path, crs), dataset.transform[:6], dataset.width, dataset.height)
+        file = RasterFile(path.absolute(), grid, dataset.block_shapes[0])
+        indexes = [
+            i for i in dataset.indexes if dataset.colorinterp[i - 1].name != "alpha"
+        ] or dataset.indexes
+        described = []
+        for index in indexes:
+            source = _source(dataset, file, index)
+            name = (dataset.descriptions[index - 1] or "").strip()
+            if not name or dataset.descriptions.count(name) > 1:
+                name = path.stem if len(indexes) == 1 else f"{path.stem}_{index}"
+            categorical = (source.scale, source.offset) == (1, 0) and _holds_classes(dataset, index)
+            described.append((Band(name, categorical, dataset.units[index - 1] or ""), source))
+        return described
+
+
+def _check_self_contained(path: Path, dataset: Any) -> None:
+    """GDAL opens a raster's external mask and overviews with whatever driver their content suggests."""
+    if "OVERVIEW_FILE" in map(str.upper, dataset.tags(ns="OVERVIEWS")):
+        raise ValueError(f"{path} points at another file for its overviews. Copy it with gdal_translate.")
+    sidecars = {f"{path.name}.{suffix}".lower() for suffix in ("msk", "ovr")}
+    for sidecar in path.parent.iterdir():
+        if sidecar.name.lower() in sidecars:
+            with sidecar.open("rb") as file:
+                if file.read(4) not in _TIFF_SIGNATURES:
+                    raise ValueError(f"{sidecar} would be read with {path.name}, but is no TIFF. Remove it.")
+
+
+def _crs_of(dataset: Any, path: Path, given: str | None) -> str:
+    own = dataset.crs
+    if given != PLANAR and own and (own.is_geographic or own.is_projected):
+        given = read_crs(own.to_wkt())
+    if given is None:
+        raise ValueError(
+            f"{path} names no CRS that places it on the Earth. Give it, as in crs='EPSG:3035', or 'planar'."
+        )
+    return given
+
+
+def _source(dataset: Any, file: RasterFile, index: int) -> BandSource:
+    dtype, nodata = dataset.dtypes[index - 1], dataset.nodatavals[index - 1]
+    if dtype.startswith("complex"):
+        raise ValueError(f"Band {index} of {file.path} holds complex numbers. Save their amplitude instead.")
+    if nodata is not None and not abs(nodata) < 3.4e38:
+        nodata = None  # NaN and the extremes are gaps in any case.
+    elif nodata is not None and dtype == "float32":
+        nodata = float(np.float32(nodata))
+    masked = any(flag.name == "per_dataset" for flag in dataset.mask_flag_enums[index - 1])
+    return BandSource(
+        file, index, dtype, nodata, masked, dataset.scales[index - 1], dataset.offsets[index - 1]
     )
 
 
-def read_overview(path: AnyPath, side: int) -> tuple[np.ndarray, Grid]:
-    """A GeoTIFF's cells, thinned to at most `side` across and masked where it has no data, and its grid."""
-    # Each block is read once, and GDAL would keep them in up to 5% of the machine's memory.
-    with rasterio.Env(GDAL_CACHEMAX=2**25), rasterio.open(path, driver="GTiff") as raster:
-        step = math.ceil(max(raster.shape) / side)
-        shape = tuple(math.ceil(length / step) for length in raster.shape)
-        grid = Grid(raster.crs.to_wkt(), raster.transform[:6], raster.width, raster.height)
-        return raster.read(1, out_shape=shape, masked=True), grid
+def _holds_classes(dataset: Any, index: int) -> bool:
+    tags = dataset.tags(index)
+    if tags.get("LAYER_TYPE") == "thematic":
+        return True
+    colours = np.array(list(dict.fromkeys(colour_table(dataset, index).values())), int)
+    return len(colours) > 2 and bool(
+        np.median(np.abs(np.diff(colours, axis=0)).max(axis=1)) > _LEGEND_CONTRAST
+    )

@@ -14,10 +14,11 @@ import shapely
 from geovane._core.earth.crs import PLANAR, as_pyproj, read_crs
 from geovane._core.earth.units import metres
 from geovane._core.errors import RowError, suggest
-from geovane.io.rasters import DRIVERS, Grid, Window, open_raster, project
+from geovane.io.rasters import colour_table, is_raster, read_raster, read_values, reopen
 from geovane.io.tables import read_table
 from geovane.landcover import corine
 from geovane.layers.classes import class_name
+from geovane.layers.raster_grid import Grid, Window, project
 
 DEFAULT_CELL = 100.0
 _CORINE_WORDS = re.compile(r"corine|(?<![a-z])clc|code_\d\d|level_?[23]", re.IGNORECASE)
@@ -43,7 +44,7 @@ def open_labels(
     **reading: Any,
 ) -> Iterator[Labels]:
     """A raster on its own grid, or the polygons over an area on a new one. `reading` is for `read_table`."""
-    if path.suffix.lower() not in DRIVERS:
+    if not is_raster(path):
         yield _polygons(
             path, area, area_crs, column, metres(DEFAULT_CELL if cell is None else cell, "cell"), reading
         )
@@ -52,20 +53,20 @@ def open_labels(
         raise ValueError(
             f"{path} is a raster, with its own cells and no columns. Leave out --column and --cell."
         )
-    with open_raster(path, reading.get("crs")) as (raster, grid):
+    source, *others = read_raster(path, crs=reading.get("crs")).sources()
+    if others:
+        raise ValueError(f"{path} has {1 + len(others)} bands, as a picture does. Give one band of classes.")
+    grid = source.file.grid
+    with reopen(source.file) as dataset:
         european = as_pyproj(grid.crs).to_epsg() == 3035  # type: ignore[union-attr]
         yield Labels(
             grid,
-            lambda window: np.ma.masked_invalid(raster.read(1, window=window, masked=True)),
+            lambda window: np.ma.masked_invalid(read_values(dataset, [source], window)[0]),
             hints_at_corine=bool(_CORINE_WORDS.search(path.name)) or (european and grid.cell in (100, 250)),
-            colours=_colour_table(raster),
+            colours={
+                value: f"#{bytes(rgb).hex()}" for value, rgb in colour_table(dataset, source.index).items()
+            },
         )
-
-
-def _colour_table(raster: Any) -> dict[int, str]:
-    if raster.colorinterp[0].name != "palette":
-        return {}
-    return {value: "#" + bytes(colour[:3]).hex() for value, colour in raster.colormap(1).items()}
 
 
 def _polygons(

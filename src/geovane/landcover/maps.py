@@ -14,11 +14,12 @@ from geovane._core.earth.crs import is_geographic
 from geovane._core.earth.units import metres
 from geovane._core.errors import holding_counts
 from geovane.io.atomic import AnyPath, atomic_write
-from geovane.io.rasters import BLOCK, Grid, Window, create_raster, distortion, middle, project
+from geovane.io.rasters_out import BLOCK, create_raster
 from geovane.landcover.labels import DEFAULT_CELL
 from geovane.landcover.model import LandCoverModel
 from geovane.landcover.sampling import data_area, warn_near_edge
 from geovane.layers.layer import Layer
+from geovane.layers.raster_grid import Grid, Window, distortion, middle, project
 
 MOST_CELLS = 2_000_000_000
 _TOO_DISTORTED = 1.25
@@ -58,7 +59,7 @@ def predict_tile(job: MapJob, window: Window) -> Tile:
             probabilities = job.model.predict_proba(centres)
             codes[inside] = job.model.classes_[probabilities.argmax(axis=1)]
             confidence[inside] = probabilities.max(axis=1)
-    return Tile(codes, confidence, max((warning.count for warning in held), default=0))
+    return Tile(codes, confidence, max(held.values(), default=0))
 
 
 def in_turn(
@@ -116,8 +117,8 @@ def write_map(
             1, **{f"class_{code}": name for code, name in zip(legend.codes, legend.names, strict=True)}
         )
         for done, (window, tile) in enumerate(zip(windows, map(predict_tile, job, windows), strict=True), 1):
-            cover.write(tile.codes, 1, window=window)
-            confidence.write(tile.confidence, 1, window=window)
+            cover.write(tile.codes, 1, window=window.ranges)
+            confidence.write(tile.confidence, 1, window=window.ranges)
             near_edge += tile.near_edge
             progress(done, len(windows))
     warn_near_edge(near_edge, "map's cells")

@@ -8,10 +8,10 @@ import numpy as np
 from geovane._core.catalogue import saved
 from geovane._core.classifier import likeliest
 from geovane._core.errors import check_state
-from geovane.io.rasters import Grid
 from geovane.landcover.legend import Legend, own_legend
 from geovane.landcover.models import moved
 from geovane.layers.layer import Layer
+from geovane.layers.raster_grid import Grid
 
 
 @saved("land-cover-model")

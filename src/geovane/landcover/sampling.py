@@ -13,11 +13,11 @@ import shapely
 from geovane._core.earth.crs import to_lonlat
 from geovane._core.errors import GeovaneWarning, check_whole, warn
 from geovane.io.atomic import AnyPath
-from geovane.io.rasters import Grid, project
 from geovane.landcover.coast import with_shores
 from geovane.landcover.labels import Labels, open_labels
 from geovane.landcover.legend import MOST_CLASSES, Legend, check_legend_options, read_legend
 from geovane.layers.layer import Layer
+from geovane.layers.raster_grid import Grid
 
 _TILE = 1024
 
@@ -78,7 +78,7 @@ def sample_labels(
     path, per_class = Path(path), check_whole(per_class, "per_class", 1, 1_000_000)
     check_legend_options(legend, level)
     with open_labels(path, data_area(layer), layer.crs, **options) as labels:
-        area = project(data_area(layer), layer.crs, labels.grid.crs)
+        area = labels.grid.adopt(data_area(layer), layer.crs)
         drawn, counts = _draw(labels, area, per_class, np.random.default_rng(random_state), path)
     if not counts:
         raise ValueError(
@@ -123,8 +123,6 @@ def _draw(
 ) -> tuple[pd.DataFrame, Counter[int]]:
     """Each value's cells with the lowest random tickets, and its count of cells."""
     drawn, counts = pd.DataFrame(), Counter[int]()
-    if not np.isfinite(area.bounds).all():
-        return drawn, counts
     for window in labels.grid.tiles(area, _TILE):
         tile = labels.read(window)
         rows, columns = np.nonzero(~np.ma.getmaskarray(tile) & labels.grid.part(window).inside(area))
@@ -133,7 +131,7 @@ def _draw(
             raise ValueError(
                 f"{path} holds amounts such as {fractions[0]:g}, not classes. Classify it first."
             )
-        cells = pd.DataFrame({"row": rows + window.row_off, "column": columns + window.col_off})
+        cells = pd.DataFrame({"row": rows + window.top, "column": columns + window.left})
         cells = cells.assign(value=values.astype(np.int64), ticket=rng.random(len(cells)))
         counts.update(cells["value"].value_counts().to_dict())
         if len(counts) > MOST_CLASSES:

@@ -154,7 +154,7 @@ def fit_model(
     """A model for maps, fitted to all samples."""
     with holding_counts() as held:
         fitted = clone(classifier).set_params(**settings).fit(samples.X, samples.y)
-    warn_near_edge(max((warning.count for warning in held), default=0), "samples")
+    warn_near_edge(max(held.values(), default=0), "samples")
     return LandCoverModel(fitted, samples.legend, samples.grid, samples.weights, dropped)
 
 

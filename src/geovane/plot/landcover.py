@@ -26,18 +26,18 @@ _DARK = "#30353b"  # Many of CORINE's colours are pale.
 
 def land_cover(path: AnyPath, legend: "Legend") -> Figure:
     """A GeoTIFF of classes, as `write_map` makes, with its legend. Cells with no data are dark."""
-    from geovane.io.rasters import read_overview
+    from geovane.io.rasters_out import read_overview
 
     cells, grid = read_overview(path, _PREVIEW_CELLS)
     palette = to_rgba_array([*legend.colours, _DARK])
     positions = np.where(np.ma.getmaskarray(cells), -1, np.searchsorted(legend.codes, cells))
-    step = grid.affine
-    aspect = math.hypot(step.b, step.e) / math.hypot(step.a, step.d)
+    a, b, _, d, e, _ = grid.transform
+    aspect = math.hypot(b, e) / math.hypot(a, d)
     if is_geographic(grid.crs):
         aspect /= math.cos(math.radians(grid.outline.centroid.y))
     figure = Figure((12, float(np.clip(8 * aspect * grid.height / grid.width, 3, 12))), layout="compressed")
     ax = figure.subplots()
-    picture = palette[positions[:: -1 if step.e > 0 else 1]]
+    picture = palette[positions[:: -1 if e > 0 else 1]]
     ax.imshow(picture, aspect=aspect, interpolation="nearest")
     ax.set_axis_off()
     _draw_key(ax, legend)
