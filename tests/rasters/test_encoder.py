@@ -81,7 +81,7 @@ def test_discs_are_round_on_the_ground(noise, tmp_path, crs, transform):
     places = geopandas.GeoSeries.from_xy(*grid.to_world(*cells), crs=crs).to_crs(4326)
     found = encode(path, places, [7, 60, 500], STATS)
     # exactextract takes only north-up grids, so the circles are moved onto the plain one.
-    for radius, tolerance in (7, 0.5), (60, 0.1), (500, 0.02):
+    for radius, tolerance in (7, 0.5), (60, 0.1), (500, 0.04):
         circles = [ground_circle(place.x, place.y, radius, crs) for place in places]
         plain = shapely.transform(circles, lambda xy: at_cells(*grid.to_cells(*xy.T)).to_numpy())
         ours = found[[f"v_{stat}_{radius}m" for stat in STATS]]

@@ -85,7 +85,8 @@ def test_bad_files_are_explained(tmp_path):
     for crs in None, 'LOCAL_CS["ETRS89 / LAEA",UNIT["metre",1]]':
         with pytest.raises(ValueError, match="names no CRS"):
             gv.read_raster(write(path, RAMP, crs=crs))
-        assert encode(raster := gv.read_raster(path, crs=CRS), TOP_ROW)["v"].tolist() == [0, 1, 2, 3]
+        raster = gv.read_raster(path, crs=CRS)
+        assert encode(raster, TOP_ROW)["v"].tolist() == [0, 1, 2, 3]
     with pytest.raises(ValueError, match="Several bands are called 'v'"):
         gv.read_raster([path, path], crs=CRS)
     write(path, RAMP.T)

@@ -23,8 +23,8 @@ from geovane.layers.raster import Band, Raster, check_distinct
 STATS = ("mean", "std", "min", "max")
 MOST_CLASSES = 256
 LONGEST_RADIUS = 1_000_000.0
-OFF_RASTER = "lay off a raster, or where it has no data. Their values of its bands are missing."
-UNSEEN_CLASS = "lay on a class of a raster that fitting never met. It has no column of shares."
+OFF_RASTER = "lay off a raster, or where it has no data.", "Their values of its bands are missing."
+UNSEEN_CLASS = "lay on a class of a raster that fitting never met.", "It has no column of shares."
 _SUMS_AT_ONCE = 2**22  # Running totals for a batch of rows.
 _MODEL_RADII = (3, 10)  # In pixels.
 
@@ -34,11 +34,11 @@ class RasterEncoder(GeoEncoder):
     """Each band of a raster at a row, and its statistics within radii.
 
     The first columns, `{band}`, hold the pixel under a point, or the mean over a polygon. Then come
-    `{band}_{stat}_{radius}m` for each radius, around the point or a point on the shape. If the fitted rows hold
-    polygons, `{band}_{stat}` gives the other statistics over each row's own shape.
+    `{band}_{stat}_{radius}m` for each radius, around the point or a point on the shape. If the fitted rows
+    hold polygons, `{band}_{stat}` gives the other statistics over each row's own shape.
 
-    A categorical band gives the code of its commonest class at the row, and in place of statistics the share of
-    each class that fitting met, as `{band}_share_{code}` and `{band}_share_{code}_{radius}m`.
+    A categorical band gives the code of its commonest class at the row, and in place of statistics the share
+    of each class that fitting met, as `{band}_share_{code}` and `{band}_share_{code}_{radius}m`.
 
     A pixel counts by the part of it that a disc or polygon covers, and pixels without data don't count. A
     place off the raster gets NaN, and one warning counts such rows. Only the windows that the rows need are
@@ -143,7 +143,7 @@ class RasterEncoder(GeoEncoder):
                 unseen |= ~known & ~np.isnan(at_rows[name])
         for counted, problem in (off_raster, OFF_RASTER), (unseen, UNSEEN_CLASS):
             if count := int(counted.sum()):
-                warn(CountWarning(count, problem))
+                warn(CountWarning(count, *problem))
         return out
 
     def _measure(

@@ -66,7 +66,7 @@ class Sampler:
     def statistics(
         self, zones: Zones, classes: Sequence[np.ndarray | None], extremes: bool
     ) -> list[np.ndarray]:
-        """For each band, (zones, rings, 5) statistics or, if it has `classes`, its weight and each of theirs."""
+        """For each band, (zones, rings, 5) statistics or, with `classes`, its weight and each of theirs."""
         shapes = [(zones.count, zones.rings, 5 if codes is None else 1 + len(codes)) for codes in classes]
         totals = [np.zeros(shape) for shape in shapes]
 

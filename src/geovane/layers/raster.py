@@ -165,16 +165,16 @@ class Raster:
         if faults := vars(self).get("_faults"):
             raise ValueError(f"The rasters don't match the model's bands: {'; '.join(faults)}.")
         raise ValueError(
-            f"The model needs the raster bands {_listed(lacking)}, and a saved file holds no pixels or paths. "
-            "Give the rasters again, as in load(path, layers=[read_raster(...)]), or with --layer."
+            f"The model needs the raster bands {_listed(lacking)}, and a saved file holds no pixels or "
+            "paths. Give the rasters again, as in load(path, layers=[read_raster(...)]), or with --layer."
         )
 
 
 def check_distinct(names: Iterable[str]) -> None:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(
-            f"Several bands are called {_listed(repeated)}, and bands are matched by name. Give each its own, "
-            "as in read_raster(path, names=[...])."
+            f"Several bands are called {_listed(repeated)}, and bands are matched by name. Give each its "
+            "own, as in read_raster(path, names=[...])."
         )
 
 
