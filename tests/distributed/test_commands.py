@@ -1,4 +1,6 @@
 import os
+import socket
+import ssl
 from pathlib import Path
 
 import geopandas
@@ -111,9 +113,22 @@ def test_refusals_come_before_any_work(arguments, message, monkeypatch):
     assert sorted(os.listdir()) == ["mine", "rides"]
 
 
-def test_a_local_cluster_listens_only_on_loopback():
+def say_hello_without_keys(port):
+    anyone = ssl.create_default_context()
+    anyone.check_hostname, anyone.verify_mode = False, ssl.CERT_NONE
+    with anyone.wrap_socket(socket.create_connection(("127.0.0.1", port), timeout=5)) as connection:
+        if not connection.recv(1):  # Dask greets whoever it lets in.
+            raise ConnectionResetError
+
+
+def test_a_local_cluster_listens_only_on_loopback_and_wants_its_own_keys():
     with connect("local", 1) as client:
         assert list(client.nthreads().values()) == [1]
         processes = map(psutil.Process, [os.getpid(), *client.run(os.getpid).values()])
         sockets = [one for process in processes for one in process.net_connections("inet")]
+        addresses = [client.scheduler.address, *client.run(lambda dask_worker: dask_worker.nanny).values()]
+        for address in [*addresses, *client.nthreads()]:
+            assert address.startswith("tls://127.0.0.1:")
+            with pytest.raises(OSError):
+                say_hello_without_keys(int(address.rpartition(":")[2]))
     assert {one.laddr.ip for one in sockets if one.status == psutil.CONN_LISTEN} == {"127.0.0.1"}

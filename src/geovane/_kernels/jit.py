@@ -1,62 +1,31 @@
-"""The decorator that compiles and caches every kernel."""
+"""The decorator that compiles every kernel, and the cache that keeps the machine code."""
 
 import hashlib
 import os
 import pickle
+import platform
 import re
 import sys
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching
+from llvmlite.binding import get_host_cpu_features
+from numba.core import caching, compiler, serialize
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_dir
 
+# Where `geovane compile` leaves kernels: beside the package, as Python does bytecode, so any user finds them.
+PREPARED = Path(__file__).with_name("__pycache__") / "kernels"
 
-class _Locator(caching._CacheLocator):
-    """A folder named by a digest of the source: Numba itself watches only the caller's file for changes."""
-
-    def __init__(self, function: Callable[..., Any], file: str) -> None:
-        self._py_file, self._lineno = file, function.__code__.co_firstlineno
-        self._digest = _digest(function.__module__)
-
-    @classmethod
-    def from_function(cls, py_func: Callable[..., Any], py_file: str) -> "_Locator":
-        return cls(py_func, py_file)
-
-    def get_cache_path(self) -> str:
-        return os.path.join(os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("geovane"), self._digest)
-
-    def get_source_stamp(self) -> str:
-        return self._digest
-
-    def get_disambiguator(self) -> str:
-        return str(self._lineno)
-
-
-class _Results(caching.CompileResultCacheImpl):
-    _locator_classes = [_Locator]  # noqa: RUF012
-
-
-class _KernelCache(caching.FunctionCache):
-    """A cache that only ever saves time. If it is damaged, full or read-only, the kernel is compiled."""
-
-    _impl_class = _Results
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            return super().load_overload(sig, target_context)
-        except Exception:  # A cut file can fail anywhere in pickle or LLVM.
-            with suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError, EOFError, pickle.UnpicklingError):
-            super().save_overload(sig, data)
+# LLVM's names for families of processors, the fastest first, and the instructions that each relies on.
+_X86_V3 = "avx avx2 bmi bmi2 cx16 f16c fma lzcnt movbe popcnt sahf sse3 sse4.1 sse4.2 ssse3 xsave"
+FAMILIES = {"x86-64-v3": _X86_V3.split()} if platform.machine().lower() in ("x86_64", "amd64") else {}
+FAMILIES["generic"] = []
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -69,7 +38,7 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """
 
     def decorate(function: Callable[..., Any]) -> Any:
-        compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
         compiled._cache = _KernelCache(function)
         return compiled
 
@@ -79,6 +48,60 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 def inline(function: Callable[..., Any]) -> Any:
     """Mark a small function that only kernels call. It is compiled into them, under their options."""
     return numba.njit(inline="always", error_model="numpy")(function)
+
+
+class _KernelCache(caching.NullCache):
+    """A cache that only ever saves time. If it is damaged, full or read-only, the kernel is compiled.
+
+    Numba's own would run a damaged file's machine code, and watches only the caller's source for changes.
+    Here each signature has a file of its own, so processes share no index, and it starts with a checksum.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @property
+    def cache_path(self) -> Path:
+        return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("geovane"))
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        for processor in _processors(target_context.codegen()):
+            for folder in (self.cache_path, PREPARED):
+                with suppress(Exception):  # Absent or unreadable; or whole, but from another build of Numba.
+                    content = (folder / self._name(sig, processor)).read_bytes()
+                    if content[:32] == hashlib.sha256(content[32:]).digest():
+                        rtsys.initialize(target_context)  # The rest of the compiler takes 0.2 s to load.
+                        return compiler.CompileResult._rebuild(target_context, *pickle.loads(content[32:]))
+        return None
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if cres.library.has_dynamic_globals:  # Its code holds addresses in this process.
+            return
+        content = serialize.dumps(cres._reduce())
+        path = self.cache_path / self._name(sig, cres.codegen.magic_tuple())
+        draft = path.with_suffix(f".{uuid.uuid4().hex}")
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                draft.write_bytes(hashlib.sha256(content).digest() + content)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def _name(self, sig: Any, processor: tuple[str, str, str]) -> str:
+        function = self._function
+        code = _digest(function.__module__), function.__code__.co_firstlineno, sig
+        key = repr((code, processor, numba.__version__, sys.implementation.cache_tag))
+        return f"{function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel"
+
+
+def _processors(codegen: Any) -> Iterator[tuple[str, str, str]]:
+    """The targets whose code runs here: this processor, then its families, unless the user has named one."""
+    yield (own := codegen.magic_tuple())
+    if numba.config.CPU_NAME is None:
+        for family, needs in FAMILIES.items():
+            if not needs or all(map(get_host_cpu_features().get, needs)):
+                yield own[0], family, ""
 
 
 @cache

@@ -27,9 +27,11 @@ from geovane.io import values
 from geovane.io.atomic import AnyPath
 from geovane.io.frames import read_target_column
 
-from distributed import Client, KilledWorker, LocalCluster, as_completed  # isort: skip  (After the extra.)
+import dask  # isort: skip  (After geovane names the extra.)
+from distributed import Client, KilledWorker, LocalCluster, Security, as_completed  # isort: skip
 
 _FILE_SUFFIXES = (".csv", ".tsv", ".gz", ".gpkg", ".npz")
+_NO_WEB_PAGES = {f"distributed.{server}.http.routes": [] for server in ("scheduler", "worker")}
 _TARGET_SAMPLE = 1000  # From each piece.
 # Ctrl-C reaches local workers too, which would each print a traceback. The command stops them itself.
 _IGNORE_INTERRUPTS = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
@@ -39,18 +41,23 @@ _IGNORE_INTERRUPTS = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN
 def connect(scheduler: str, n_jobs: int | None = None) -> Iterator[Client]:
     """A client of the scheduler at an address, or of a "local" one with `n_jobs` workers of one thread."""
     with ExitStack() as stack:
+        security = None
         if scheduler == "local":
+            stack.enter_context(dask.config.set(_NO_WEB_PAGES))
             cluster = LocalCluster(
                 n_workers=thread_count(n_jobs),
                 threads_per_worker=1,
                 host="127.0.0.1",
+                # Other users of this machine can reach its ports, but only holders of these keys get in.
+                security=(security := Security.temporary()),
+                protocol="tls://",
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
                 silence_logs=logging.CRITICAL,
                 preload=_IGNORE_INTERRUPTS,
             )
             scheduler = stack.enter_context(cluster).scheduler_address
-        client = stack.enter_context(Client(scheduler))
+        client = stack.enter_context(Client(scheduler, security=security))
         if not client.nthreads():
             warn(GeovaneWarning(f"Waiting for a worker to join {scheduler}."))
         try:

@@ -1,10 +1,15 @@
 """Fitted scikit-learn trees as plain arrays, which can be saved, checked and predicted from quickly."""
 
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import sklearn
 from scipy.special import expit, softmax
+from sklearn.base import is_classifier
+from sklearn.utils import get_tags
 
 from geovane._core.arrays import kernel_array
 from geovane._core.catalogue import saved
@@ -12,6 +17,7 @@ from geovane._core.errors import check_state
 from geovane._core.threads import map_ranges
 from geovane._kernels.decision_trees import add_leaves
 
+_PROBE_ROWS = 64
 _LINKS = {"IdentityLink": "identity", "LogLink": "log", "LogitLink": "logit", "MultinomialLogit": "softmax"}
 
 
@@ -67,16 +73,32 @@ class Trees:
 
     @classmethod
     def of(cls, model: Any) -> "Trees":
-        """From a fitted decision tree, random forest, extra trees or (histogram) gradient boosting."""
-        if hasattr(model, "_predictors"):
-            return _of_histogram_boosting(model)
-        if model.__class__.__name__ == "GradientBoostingRegressor":
-            return _of_boosting(model)
-        if model.n_outputs_ != 1:
-            raise ValueError("Trees that predict several targets at once can't be stored as arrays.")
-        trees = [_of_tree(one.tree_) for one in getattr(model, "estimators_", [model])]
-        width = trees[0].values.shape[1]
-        return _joined(model, trees, [0] * len(trees), np.zeros(width), "mean", single_precision=True)
+        """From a fitted decision tree, random forest, extra trees or (histogram) gradient boosting.
+
+        This reads scikit-learn's private attributes, so the result is checked against the model itself.
+        """
+        read = _of_forest
+        if (name := type(model).__name__).startswith(("HistGradientBoosting", "GradientBoosting")):
+            read = _of_histogram_boosting if name.startswith("Hist") else _of_boosting
+        try:
+            trees = read(model)
+        except (AttributeError, KeyError) as error:
+            raise _not_storable(model) from error
+        X = trees._probe(with_gaps=get_tags(model).input_tags.allow_nan)
+        with warnings.catch_warnings(action="ignore"):  # The probe has no names.
+            expected = model.predict_proba(X) if is_classifier(model) else model.predict(X)
+        check_stored(model, expected, lambda: trees.predict(X))
+        return trees
+
+    def _probe(self, with_gaps: bool) -> np.ndarray:
+        """Rows that lie on the thresholds or just beside them, where a misread split would show."""
+        rng = np.random.default_rng(0)
+        X = np.zeros((max(1, min(_PROBE_ROWS, 2**20 // self.n_features)), self.n_features))
+        finite = np.flatnonzero(np.abs(self.thresholds) < 1e38)
+        for row in X if len(finite) else ():
+            chosen = rng.choice(finite, min(4 * self.n_features, 4096))
+            row[self.splits[chosen, 0]] = self.thresholds[chosen] * rng.choice([0.999, 1, 1.001], len(chosen))
+        return np.where(with_gaps & (rng.random(X.shape) < 0.1), np.nan, X)
 
     def predict(self, X: Any, n_jobs: int | None = None) -> np.ndarray:
         """A regressor's predictions, (n,), or a classifier's probabilities, (n, classes)."""
@@ -108,6 +130,23 @@ class Trees:
         return sums[:, 0] if sums.shape[1] == 1 else sums
 
 
+def check_stored(model: Any, expected: np.ndarray, stored: Callable[[], Any]) -> None:
+    """Refuse a scikit-learn model whose stored form doesn't give the `expected` output."""
+    try:
+        np.testing.assert_allclose(
+            np.asarray(stored(), float).ravel(), expected.ravel(), rtol=1e-6, atol=1e-9
+        )
+    except (AssertionError, AttributeError) as error:
+        raise _not_storable(model) from error
+
+
+def _not_storable(model: Any) -> ValueError:
+    return ValueError(
+        f"A stored copy of this {type(model).__name__} would not predict as it does under scikit-learn "
+        f"{sklearn.__version__}. Upgrade geovane, or use an earlier scikit-learn."
+    )
+
+
 class _Tree(NamedTuple):
     """One tree, with an entry in each array for every node. The root is the first."""
 
@@ -125,6 +164,14 @@ def _of_tree(tree: Any) -> _Tree:
     return _Tree(
         left < 0, tree.feature, tree.missing_go_to_left, left, right, tree.threshold, tree.value[:, 0]
     )
+
+
+def _of_forest(model: Any) -> Trees:
+    if model.n_outputs_ != 1:
+        raise ValueError("Trees that predict several targets at once can't be stored as arrays.")
+    trees = [_of_tree(one.tree_) for one in getattr(model, "estimators_", [model])]
+    width = trees[0].values.shape[1]
+    return _joined(model, trees, [0] * len(trees), np.zeros(width), "mean", single_precision=True)
 
 
 def _of_boosting(model: Any) -> Trees:

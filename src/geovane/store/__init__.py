@@ -7,10 +7,9 @@ from typing import Any
 from geovane import __version__
 from geovane.io.atomic import AnyPath, atomic_write
 from geovane.store.archive import ArchiveReader, write_archive
-from geovane.store.kinds import import_kinds
 from geovane.store.packing import Packer
 from geovane.store.summary import summarise
-from geovane.store.unpacking import UnknownKindError, Unpacker, kinds_in
+from geovane.store.unpacking import UnknownKindError, Unpacker
 
 FORMAT_VERSION = 2
 
@@ -87,7 +86,6 @@ def load(path: AnyPath) -> Any:
             if manifest["format"] != "geovane":
                 raise ValueError("its manifest is another program's")
             if manifest["version"] <= FORMAT_VERSION:
-                import_kinds(dict.fromkeys(kinds_in([manifest["value"], manifest["shared"][::-1]])))
                 return Unpacker(archive, manifest["shared"]).unpack(manifest["value"])
         except UnknownKindError as error:
             raise ValueError(

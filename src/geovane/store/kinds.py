@@ -3,10 +3,12 @@
 geovane's classes declare their kinds with `@saved`; scikit-learn's are listed here.
 """
 
-from collections.abc import Iterable
+import re
+from functools import cache
 from importlib import import_module
+from pathlib import Path
 
-from geovane._core.catalogue import SAVED, public_classes
+from geovane._core.catalogue import SAVED
 
 SCIKIT_LEARN = {
     "pipeline": "sklearn.pipeline:Pipeline",
@@ -38,27 +40,29 @@ SCIKIT_LEARN = {
     "histogram-boosting-regressor": "sklearn.ensemble:HistGradientBoostingRegressor",
     "histogram-boosting-classifier": "sklearn.ensemble:HistGradientBoostingClassifier",
 }
-# Classes that are saved whole but have no name at the top of the package.
-_OTHER_HOMES = {"land-cover-model": "geovane.landcover.model"}
-_NETWORKS = ("mlp-mixer-classifier", "perceiver-classifier", "object-encoder", "shape-embedder")
-
-
-def import_kinds(kinds: Iterable[str]) -> None:
-    """Import no more than it takes to declare the kinds of one file, given outermost first."""
-    for kind in kinds:
-        if kind in _OTHER_HOMES or kind in _NETWORKS:
-            import_module(_OTHER_HOMES.get(kind, "geovane.nn"))
-        candidates = public_classes(like=kind)
-        while kind not in SAVED and kind not in SCIKIT_LEARN and next(candidates, None):
-            pass
 
 
 def class_of(kind: str) -> tuple[type, int] | None:
-    """The class of a kind that has been imported, and the version in which it is saved."""
-    if kind not in SCIKIT_LEARN:
-        return SAVED.get(kind)
-    module, name = SCIKIT_LEARN[kind].split(":")
-    return getattr(import_module(module), name), 1
+    """The class of a kind, and the version in which it is saved. Only its own module is imported."""
+    if kind in SCIKIT_LEARN:
+        module, name = SCIKIT_LEARN[kind].split(":")
+        return getattr(import_module(module), name), 1
+    if kind not in SAVED and kind in declared_kinds():
+        import_module(declared_kinds()[kind])
+    return SAVED.get(kind)
+
+
+@cache
+def declared_kinds() -> dict[str, str]:
+    """The module that declares each of geovane's kinds. Reading the source is quicker than importing it."""
+    package = Path(__file__).parents[1]
+    return {
+        kind.decode(): ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(
+            ".__init__"
+        )
+        for path in package.rglob("*.py")
+        for kind in re.findall(rb'@saved\("([\w-]+)"', path.read_bytes())
+    }
 
 
 def kind_of(cls: type) -> tuple[str, int] | None:

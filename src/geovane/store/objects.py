@@ -4,17 +4,23 @@ import dataclasses
 import inspect
 import types
 import typing
+import warnings
 from numbers import Integral, Real
 from typing import Any
 
 import joblib
 import numpy as np
 
+from geovane._core.composites import members
+from geovane.models.trees import check_stored
+from geovane.store.upgrades.scikit_learn import adapt
+
 # ColumnTransformer and SimpleImputer keep part of their fitted state under private names.
 _PRIVATE_STATE = {
     "ColumnTransformer": ("_columns", "_remainder", "_transformer_to_input_indices"),
     "SimpleImputer": ("_fit_dtype", "_fill_dtype"),
 }
+_WIDEST_PROBE = 1_000_000
 _ALIKE: dict[Any, Any] = {int: Integral, float: Real, bool: (bool, np.bool_)}
 
 
@@ -33,11 +39,9 @@ def take_apart(thing: Any) -> dict[str, dict[str, Any]]:
 def put_together(cls: type, parts: dict[str, dict[str, Any]]) -> Any:
     if dataclasses.is_dataclass(cls):
         return _dataclass(cls, parts["fields"])
-    parameters, known = _harmless(cls, parts["parameters"]), inspect.signature(cls).parameters
     if _is_foreign(cls):
-        # scikit-learn retires parameters. What a fitted model predicts doesn't depend on them.
-        parameters = {name: value for name, value in parameters.items() if name in known}
-    estimator = cls(**parameters)
+        cls = adapt(cls, parts)
+    estimator = cls(**_harmless(cls, parts["parameters"]))
     for name, value in parts["state"].items():
         if _is_state(cls, name):
             vars(estimator)[name] = value
@@ -48,8 +52,28 @@ def put_together(cls: type, parts: dict[str, dict[str, Any]]) -> Any:
     return estimator
 
 
+def check_comes_back(estimator: Any, parts: dict[str, dict[str, Any]]) -> None:
+    """Refuse a scikit-learn estimator whose parts lack something that its output depends on."""
+    cls, width = type(estimator), getattr(estimator, "n_features_in_", 0) if parts.get("state") else 0
+    # A composite's members are checked on their own. They may need locations, which a probe can't give.
+    if not _is_foreign(cls) or not 0 < width <= _WIDEST_PROBE or next(members(estimator)) is not estimator:
+        return
+    method = next(
+        (name for name in ("predict_proba", "predict", "transform") if hasattr(estimator, name)), None
+    )
+    X = np.random.default_rng(0).normal(size=(8, width))
+    with warnings.catch_warnings(action="ignore"):  # The probe has no names.
+        try:
+            expected = np.asarray(getattr(estimator, str(method))(X), float)
+        except (AttributeError, TypeError, ValueError):  # It has no output, or takes no numbers.
+            return
+        restored = put_together(cls, {part: dict(items) for part, items in parts.items()})
+        check_stored(estimator, expected, lambda: getattr(restored, str(method))(X))
+
+
 def _is_foreign(cls: type) -> bool:
-    return not cls.__module__.startswith("geovane.")
+    """Whether scikit-learn defines its parameters."""
+    return not cls.__module__.startswith("geovane.") or cls.__init__.__module__.startswith("sklearn.")  # type: ignore[misc]
 
 
 def _is_state(cls: type, name: str) -> bool:
@@ -73,9 +97,11 @@ def _harmless(cls: type, parameters: dict[str, Any]) -> dict[str, Any]:
 def _dataclass(cls: Any, values: dict[str, Any]) -> Any:
     fields = {field.name: field for field in dataclasses.fields(cls)}
     # A field that a later release adds needs a default, which older files then get.
-    values = {
-        name: one.default for name, one in fields.items() if one.default is not dataclasses.MISSING
-    } | values
+    for name in fields.keys() - values.keys():
+        if fields[name].default is not dataclasses.MISSING:
+            values[name] = fields[name].default
+        elif callable(factory := fields[name].default_factory):
+            values[name] = factory()
     if values.keys() != fields.keys():
         raise ValueError(f"a {cls.__name__} has other fields than {sorted(values)}")
     for name, value in values.items():

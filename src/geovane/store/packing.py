@@ -16,7 +16,7 @@ import shapely
 from geovane.models.tree_models import as_storable
 from geovane.store.archive import PLAIN_KINDS
 from geovane.store.kinds import kind_of
-from geovane.store.objects import take_apart
+from geovane.store.objects import check_comes_back, take_apart
 
 
 class Packer:
@@ -56,10 +56,11 @@ class Packer:
 
     def _object(self, value: Any, where: str) -> Any:
         value = as_storable(value)
-        owner = type(value).__name__
+        owner, apart = type(value).__name__, take_apart(value)
+        check_comes_back(value, apart)
         parts = {
             part: {name: self.pack(item, f"{owner}.{name}") for name, item in items.items()}
-            for part, items in take_apart(value).items()
+            for part, items in apart.items()
         }
         kind, version = kind_of(type(value)) or (None, None)
         return {"object": {"kind": kind, "version": version, **parts}}

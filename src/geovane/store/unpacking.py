@@ -1,6 +1,6 @@
 """From a manifest that can't be trusted back to Python values."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import date
 from itertools import pairwise
 from typing import Any
@@ -23,15 +23,6 @@ MAX_VALUES = 20_000_000
 
 class UnknownKindError(ValueError):
     """A kind or a form of value that only a later release knows."""
-
-
-def kinds_in(node: Any) -> Iterator[str]:
-    """The kinds that part of a manifest names, outermost first."""
-    if isinstance(node, dict) and isinstance(node.get("object"), dict) and "kind" in node["object"]:
-        yield node["object"]["kind"]
-    for item in node.values() if isinstance(node, dict) else node:
-        if isinstance(item, dict | list):
-            yield from kinds_in(item)
 
 
 class Unpacker:
@@ -88,7 +79,7 @@ class Unpacker:
             if part not in ("kind", "version")
         }
         if not found:
-            return Retired(**parts["fields"])
+            return Retired(**{name: item for items in parts.values() for name, item in items.items()})
         bring_up_to_date(kind, parts, version, found[1])
         return put_together(found[0], parts)
 

@@ -2,7 +2,10 @@
 
 A step changes an object's `parts` in place: its "parameters" and "state", or its "fields". What they hold is
 up to date already, except that an object of a retired kind arrives as a `Retired`, for its owner's step to
-take apart. The steps are in the modules beside this one, named after the packages of their kinds.
+take apart. An unfitted estimator has an empty "state". Arrays and records may be shared with other objects,
+so replace them, never write into them.
+
+The steps are in the modules beside this one, named after the packages of their kinds.
 """
 
 import pkgutil
@@ -20,7 +23,7 @@ _RETIRED: set[str] = set()
 
 
 class Retired(SimpleNamespace):
-    """The fields of a record whose class is gone."""
+    """The fields, or the parameters and state, of an object whose class is gone."""
 
 
 def upgrade(kind: str, version: int) -> Callable[[Step], Step]:

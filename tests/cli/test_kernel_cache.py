@@ -1,0 +1,61 @@
+import numba
+import numpy as np
+import pytest
+
+from geovane._kernels import jit
+
+
+def total(values):
+    result = 0.0
+    for value in values:
+        result += value
+    return result
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels"))
+    return tmp_path / "kernels"
+
+
+def compiles(values=(1.0, 2.0)):
+    """Whether a new process would have to compile the kernel, which must give the right sum either way."""
+    fresh = jit.kernel()(total)
+    assert fresh(np.array(values)) == sum(values)
+    return not fresh.stats.cache_hits
+
+
+def test_each_signature_is_compiled_once():
+    assert [compiles(), compiles((1, 2)), compiles(), compiles((3, 4))] == [True, True, False, False]
+
+
+def test_a_damaged_file_is_compiled_again_and_replaced(folder):
+    compiles()
+    (path,) = folder.iterdir()
+    whole = path.read_bytes()
+    middle = len(whole) // 2  # Pickle takes any bytes inside the machine code, which would then be run.
+    for damaged in (b"", whole[:middle], whole[:middle] + bytes(64) + whole[middle + 64 :]):
+        path.write_bytes(damaged)
+        assert [compiles(), compiles()] == [True, False]
+
+
+def test_a_folder_that_cannot_be_made(folder):
+    folder.write_text("a file")
+    assert [compiles(), compiles()] == [True, True]
+
+
+def test_a_full_disk_leaves_nothing(folder):
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, before[1]))
+    try:
+        assert compiles()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert list(folder.iterdir()) == []
+
+
+def test_a_family_is_used_only_by_processors_with_its_instructions(monkeypatch):
+    monkeypatch.setattr(jit, "FAMILIES", {"future": ["no-such-instruction"], "generic": []})
+    codegen = numba.core.registry.cpu_target.target_context.codegen()
+    assert [name for _, name, _ in jit._processors(codegen)][1:] == ["generic"]
