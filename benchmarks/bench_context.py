@@ -25,7 +25,7 @@ import geovane as gv
 from benchmarks.country import PLANE, Country
 from benchmarks.harness import data_file, in_new_process, race
 from geovane._core.arrays import sample
-from geovane.io.osm_tags import DEFAULT_KEYS, classes_of
+from geovane.layers.osm_tags import DEFAULT_KEYS, classes_of
 
 RADIUS, RADII, PIXEL, REACH = 1000, (100, 300, 1000), 10, 50_000
 

@@ -105,17 +105,93 @@ def test_missing_nodes_leave_gaps_and_one_message(write):
     np.testing.assert_allclose(shapely.length(layer.geometries), 0.006)
 
 
-@pytest.mark.parametrize(
-    "elements",
-    [
-        [*NODES, *WOOD[2::-1], WOOD[-1], way(9, SQUARE, building="yes")],
-        [node(-1, 0, 0, shop="pet"), node(-2, 1, 1), way(-1, [-1, -2], highway="path")],
-    ],
-    ids=["unsorted ways", "negative ids"],
-)
-def test_files_that_need_sorting_say_so(write, elements):
+def test_xml_needs_no_sorting_or_renumbering(write, tmp_path):
+    unsorted = write(*NODES, *WOOD[2::-1], WOOD[-1])
+    assert gv.read_osm(unsorted).geometries[0].area == pytest.approx(8e-6)
+    with osmium.SimpleWriter(tmp_path / "unsorted.osm.pbf") as writer:
+        osmium.apply(unsorted, writer)
     with pytest.raises(ValueError, match="osmium sort"):
-        gv.read_osm(write(*elements))
+        gv.read_osm(tmp_path / "unsorted.osm.pbf")
+    drawn = write(node(-1, 0, 0, shop="pet"), node(-2, 1, 1), way(-1, [-1, -2], highway="path"))
+    assert gv.read_osm_table(drawn, ["shop", "highway"])["osm_id"].tolist() == [-1, -1]
+
+
+def marked(element, attributes):
+    return element.replace(" id=", f" {attributes} id=", 1)
+
+
+def test_only_current_objects_count(write):
+    path = write(
+        marked(node(1, 0, 0, shop="toys"), 'version="2"'),
+        marked(node(1, 5, 5, shop="pet"), 'version="1"'),
+        marked(node(2, 1, 0, shop="pet"), 'version="1"'),
+        '<node id="2" version="2" visible="false"/>',
+        marked(node(3, 1, 1, shop="pet"), 'action="delete"'),
+        *[node(4, 2, 2, shop="tea, coffee &amp; 100%")] * 2,
+        node(4, 2, 2),
+        *[way(1, [1, 4], highway="path")] * 2,
+    )
+    layer = gv.read_osm(path)
+    assert layer.select("shop=*", "highway").counts == {
+        "shop=tea, coffee & 100%": 1,
+        "shop=toys": 1,
+        "highway": 1,
+    }
+    assert layer.select("highway").geometries[0].bounds == (10, 50, 10.002, 50.002)
+
+
+def test_each_bounds_element_is_part_of_the_extent(write):
+    boxes = [
+        f'<bounds minlon="{x - 0.01}" minlat="49.99" maxlon="{x + 0.01}" maxlat="50.01"/>' for x in (10, 11)
+    ]
+    extent = gv.read_osm(write(*boxes, node(1, 0, 0, shop="pet"), node(2, 1000, 0, shop="pet"))).extent
+    assert extent.area == pytest.approx(2 * 0.02**2)
+
+
+def test_an_overpass_timeout_is_an_error(write):
+    remark = '<remark> runtime error: Query timed out in "print" at line 4 after 26 seconds. </remark>'
+    with pytest.raises(ValueError, match=r"incomplete.*timed out"):
+        gv.read_osm(write("<note>ODbL</note><meta/>", node(1, 0, 0, shop="pet"), remark))
+
+
+def test_ways_and_members_may_carry_their_own_coordinates(write, tmp_path):
+    def ring(numbers, named):
+        places = [(f'ref="{n}"' * named, *CORNERS[n - 1]) for n in numbers]
+        return "".join(f'<nd {ref} lon="{10 + x / 1000}" lat="{50 + y / 1000}"/>' for ref, x, y in places)
+
+    box = '<bounds minlon="10" minlat="50" maxlon="10.003" maxlat="50.003"/>'
+    members = [(7, [1, 2, 3]), (8, [3, 4, 1]), (9, [5, 6, 7, 8, 5])]
+    inner = "".join(
+        f'<member type="way" ref="{n}" role="">{ring(nodes, False)}</member>' for n, nodes in members
+    )
+    house = f'<way id="1">{box}{ring(SQUARE, True)}{tags(building="yes")}</way>'
+    wood = f'<relation id="1">{box}{inner}{tags(type="multipolygon", natural="wood")}</relation>'
+    np.testing.assert_allclose(shapely.area(gv.read_osm(write(house, wood)).geometries), [9e-6, 8e-6])
+    path = tmp_path / "located.osm.pbf"
+    with osmium.SimpleWriter(osmium.io.File(str(path), "pbf,locations_on_ways=true")) as writer:
+        osmium.apply(write(house.replace(box, "")), writer)
+    assert gv.read_osm(path).geometries[0].area == pytest.approx(9e-6)
+
+
+def test_objects_as_rows_and_tags_as_values(write):
+    path = write(
+        *NODES,
+        node(9, 0, 0, building="no"),
+        way(1, SQUARE, building="barn", barrier="wall", height="10 ft", **{"addr:postcode": "02134"}),
+        way(2, SQUARE, building="house", height="tall", geometry="square"),
+    )
+    table = gv.read_osm_table(path, ["building", "barrier"])
+    assert table[["osm_type", "osm_id", "building"]].to_numpy().tolist() == [
+        ["way", 1, "barn"],
+        ["way", 2, "house"],
+    ]
+    assert table.geom_type.tolist() == ["Polygon"] * 2
+    assert (table["addr:postcode"][0], table["tag:geometry"][1]) == ("02134", "square")
+    assert list(gv.read_osm_table(path, "building", tags="name"))[2:] == ["building", "name", "geometry"]
+    for layer in gv.Layer(table, "building", values="height"), gv.read_osm(path, "building", values="height"):
+        np.testing.assert_array_equal(layer.values, [[3.048], [np.nan]])
+    with pytest.raises(ValueError, match="number in the tag 'hieght'"):
+        gv.read_layer(path, values="hieght")
 
 
 @pytest.mark.parametrize("name", ["cut.osm", "cut.osm.pbf", "cut.osm.gz"])

@@ -1,20 +1,21 @@
 """A layer from a GIS file."""
 
 from collections.abc import Sequence
-from os import PathLike
 from typing import Any
 
+from geovane._core.typing import FilePath
 from geovane.io.osm import is_osm, read_osm
 from geovane.io.tables import read_table
-from geovane.layers.layer import Layer
+from geovane.layers.layer import Classes, Extent, Layer
 
 
 def read_layer(
-    path: str | PathLike[str],
-    classes: Any = None,
+    path: FilePath,
+    classes: Classes = None,
     *,
+    values: str | Sequence[str] = (),
     class_names: Sequence[str] | None = None,
-    extent: Any = None,
+    extent: Extent = None,
     **options: Any,
 ) -> Layer:
     """Read a layer from any file that `read_table` reads.
@@ -22,29 +23,25 @@ def read_layer(
     Parameters
     ----------
     path : str or path
-        The file. An OpenStreetMap extract has its own classes, and is read as by `read_osm(path)`.
-    classes, class_names, extent
+        The file. An OpenStreetMap extract has its own classes, and is read as by `read_osm`.
+    classes, values, class_names, extent : optional
         As for `Layer`.
     **options
-        `location`, `crs`, `encoding` and `sheet`, as for `read_table`.
+        Such as `location`, `crs`, `encoding` and `sheet`, as for `read_table`.
 
     Examples
     --------
     >>> path = getfixture("tmp_path") / "stops.csv"
-    >>> _ = path.write_text("lat,lon,mode\\n35.90,14.50,bus\\n35.91,14.51,ferry\\n")
-    >>> read_layer(path, "mode").counts
-    {'bus': 1, 'ferry': 1}
+    >>> _ = path.write_text("lat,lon,mode,riders\\n35.90,14.50,bus,80\\n35.91,14.51,ferry,300\\n")
+    >>> read_layer(path, "mode", values="riders")
+    <Layer of 2 objects in 2 classes, with riders>
     """
     if is_osm(path):
         if any(value is not None for value in (classes, class_names, extent, *options.values())):
             raise ValueError(f"{path} is an OpenStreetMap file, whose tags are its classes. Use read_osm.")
-        return read_osm(path)
+        return read_osm(path, values=values or ())
     objects = read_table(path, **options)
+    location, crs = objects.geometry.name, options.get("crs")
     return Layer(
-        objects,
-        classes,
-        class_names=class_names,
-        extent=extent,
-        location=objects.geometry.name,
-        crs=options.get("crs"),
+        objects, classes, values=values, class_names=class_names, extent=extent, location=location, crs=crs
     )

@@ -1,38 +1,33 @@
 """A layer from an OpenStreetMap extract."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import shapely
 
 from geovane._core.earth.crs import WGS84
-from geovane._core.earth.outlines import Outlines
 from geovane._core.errors import GeovaneWarning, as_list, check_whole, needs_extra, warn
 from geovane._core.garbage import collector_paused
-from geovane.io.osm_tags import DEFAULT_KEYS, Tags, classes_of
+from geovane._core.typing import FilePath
 from geovane.layers import extent as layer_extent
 from geovane.layers import geometry as layer_geometry
 from geovane.layers.classes import class_table
 from geovane.layers.layer import Layer
-
-_SUFFIXES = (".pbf", ".osm", ".osm.gz", ".osm.bz2")
-# Degrees. Fields and coastal water at the edge of an extract are part of it, though no object starts there.
-_MARGIN = 0.05
-_GLOBE = shapely.box(-180, -90, 180, 90)
+from geovane.layers.osm_tags import DEFAULT_KEYS, Tags, classes_of, quantity
 
 
-def is_osm(path: str | PathLike[str]) -> bool:
-    return Path(path).name.endswith(_SUFFIXES)
+def is_osm(path: FilePath) -> bool:
+    return Path(path).name.lower().endswith((".pbf", ".osm", ".osm.gz", ".osm.bz2", ".osm.xml"))
 
 
 def read_osm(
-    path: str | PathLike[str],
+    path: FilePath,
     keys: str | Iterable[str] = DEFAULT_KEYS,
     *,
-    bbox: tuple[float, float, float, float] | None = None,
+    values: str | Iterable[str] = (),
+    bbox: Sequence[float] | None = None,
     min_count: int = 1,
 ) -> Layer:
     """Read the tagged nodes, ways and multipolygons of an `.osm.pbf` or `.osm` file.
@@ -46,10 +41,16 @@ def read_osm(
         The extract.
     keys : str or sequence of str
         The tag keys that make classes. By default, 22 that describe what is on the ground.
+    values : str or sequence of str, optional
+        Tags to keep as numeric values, such as "building:levels". "12 m" is a number; "2;3" is a gap.
     bbox : (west, south, east, north), optional
         Keep only the objects that touch this box, in degrees. They stay whole.
-    min_count : int
+    min_count : int, default=1
         Drop the classes that have fewer objects than this.
+
+    See Also
+    --------
+    read_osm_table : The objects as rows of a table.
 
     Examples
     --------
@@ -60,75 +61,84 @@ def read_osm(
     >>> read_osm(path).counts
     {'shop': 1, 'shop=pet': 1}
     """
-    with needs_extra("osm", "Reading OpenStreetMap files"):
-        from geovane.io.osm_objects import OsmObjects
-    path, keys, min_count = (
-        Path(path).expanduser(),
-        as_list(keys),
-        check_whole(min_count, "min_count", 1, 2**31),
-    )
-    if not keys or not all(isinstance(key, str) and key and "=" not in key for key in keys):
-        raise ValueError(
-            f"keys must be tag keys such as 'shop', not {keys!r}. Pick values with Layer.select."
-        )
-    window = (
-        None if bbox is None else shapely.multipolygons(layer_extent.read_box(bbox, "bbox", degrees=True))
-    )
-    if not path.is_file():
-        raise FileNotFoundError(f"There is no file {path}.")
-    if not is_osm(path):
-        raise ValueError(f"{path} is not named as an OpenStreetMap file: .osm.pbf or .osm. Try read_layer.")
-    try:
-        # libosmium takes a relative name that begins like a URL for one, and runs curl on it.
-        objects = OsmObjects(path.absolute(), keys)
-        outlines, kinds, labels = _collect(iter(objects), window)
-    except RuntimeError as error:
-        raise ValueError(
-            f"Can't read {path}: {str(error).rstrip('.')}. If it is cut short or damaged, get it again. "
-            "If its ids are out of order or negative, run 'osmium sort' and then 'osmium renumber' on it."
-        ) from error
+    extract, values = Extract(path, keys, bbox), list(dict.fromkeys(as_list(values)))
+    min_count = check_whole(min_count, "min_count", 1, 2**31)
+    distinct: dict[Tags, int] = {}
+    outlines, kinds, numbers = [], [], []
+    for shapes, _, tags, others in extract.batches(values):
+        outlines.append(layer_geometry.of_shapes(shapes, shapely.bounds(shapes), WGS84))
+        kinds += [distinct.setdefault(own, len(distinct)) for own in tags]
+        numbers.append(np.array([[quantity(own.get(name)) for own in others] for name in values]).T)
+    labels, kind_of = [classes_of(tags) for tags in distinct], np.array(kinds, int)
     names = sorted({name for kind in labels for name in kind})
-    counts = np.bincount(kinds, minlength=len(labels)) @ class_table(labels, names)
+    counts = np.bincount(kind_of, minlength=len(labels)) @ class_table(labels, names)
     names = [name for name, count in zip(names, counts, strict=True) if count >= min_count]
     if not names:
-        raise ValueError(
-            f"{path} has no class with {min_count:,} or more whole objects{f' in {bbox}' if window else ''}. "
+        raise extract.nothing(f"class with {min_count:,} or more whole objects")
+    joined, table, measured = (
+        layer_geometry.join(outlines),
+        class_table(labels, names),
+        np.concatenate(numbers),
+    )
+    if empty := [name for name, column in zip(values, measured.T, strict=False) if np.isnan(column).all()]:
+        raise extract.nothing(f"object with a number in the tag {empty[0]!r}")
+    extent = layer_extent.of_extract(joined, extract.boxes, extract.window)
+    return Layer.assemble(joined, WGS84, names, kind_of, table, extent, values, measured)
+
+
+class Extract:
+    """The objects of a file that have one of the keys, and touch the box if there is one."""
+
+    def __init__(
+        self, path: FilePath, keys: str | Iterable[str] | None, bbox: Sequence[float] | None
+    ) -> None:
+        self.path, self.keys, self.bbox = Path(path).expanduser(), as_list(keys), bbox
+        if not self.keys or not all(isinstance(key, str) and key and "=" not in key for key in self.keys):
+            raise ValueError(
+                f"Choose the objects of {path} by tag keys such as 'building', 'highway' or 'shop', "
+                f"not {keys!r}. Pick values, such as shop=pet, afterwards."
+            )
+        self.window = (
+            None if bbox is None else shapely.multipolygons(layer_extent.read_box(bbox, "bbox", True))
+        )
+        if not self.path.is_file():
+            raise FileNotFoundError(f"There is no file {path}.")
+        if not is_osm(path):
+            raise ValueError(
+                f"{path} is not named as an OpenStreetMap file: .osm.pbf or .osm. Try read_layer."
+            )
+
+    def batches(self, others: Sequence[str] | None) -> Iterator[tuple[np.ndarray, ...]]:
+        """Shapes, with each one's type and id, its tags among the keys, and its `others` (None for all)."""
+        with needs_extra("osm", "Reading OpenStreetMap files"):
+            from geovane.io.osm_objects import OsmObjects
+        try:
+            # libosmium takes a relative name that begins like a URL for one, and runs curl on it.
+            objects = OsmObjects(self.path.absolute(), self.keys, others)
+            self.boxes, stream = objects.boxes, iter(objects)
+            while True:
+                with collector_paused():
+                    if not (batch := list(islice(stream, layer_geometry.BATCH))):
+                        break
+                    wkb, *rest = (np.fromiter(column, object) for column in zip(*batch, strict=True))
+                    shapes = shapely.from_wkb([bytes.fromhex(shape) for shape in wkb])
+                kept = slice(None) if self.window is None else shapely.intersects(self.window, shapes)
+                yield tuple(column[kept] for column in (shapes, *rest))
+        except RuntimeError as error:
+            raise ValueError(
+                f"Can't read {self.path}: {str(error).rstrip('.')}. If it is cut short or damaged, get it "
+                "again. If its ids are out of order or negative, run 'osmium sort' and 'osmium renumber'."
+            ) from error
+        if objects.skipped:
+            warn(
+                GeovaneWarning(
+                    f"Skipped {objects.skipped:,} of the objects in {self.path.name}: it lacks their nodes "
+                    "or rings, as at the edge of an extract, or their rings are broken."
+                )
+            )
+
+    def nothing(self, what: str) -> ValueError:
+        return ValueError(
+            f"{self.path} has no {what}{f' in {self.bbox}' if self.window else ''}. "
             "Check the keys, and that any bbox is west, south, east, north."
         )
-    if objects.skipped:
-        warn(
-            GeovaneWarning(
-                f"Skipped {objects.skipped:,} of the objects in {path.name}: it lacks their nodes or rings, "
-                "as at the edge of an extract, or their rings are broken."
-            )
-        )
-    extent = _extent(outlines, objects.box, window)
-    return Layer.assemble(outlines, WGS84, names, kinds, class_table(labels, names), extent)
-
-
-def _collect(
-    objects: Iterator[tuple[Tags, str]], window: shapely.Geometry | None
-) -> tuple[Outlines, np.ndarray, list[tuple[str, ...]]]:
-    """The objects' outlines, the kind of each, and the classes of each kind."""
-    distinct: dict[Tags, int] = {}
-    outlines, kinds = [], [np.empty(0, int)]
-    while batch := [
-        (distinct.setdefault(tags, len(distinct)), shape)
-        for tags, shape in islice(objects, layer_geometry.BATCH)
-    ]:
-        with collector_paused():
-            shapes = shapely.from_wkb([bytes.fromhex(shape) for _, shape in batch])
-        kept = slice(None) if window is None else shapely.intersects(window, shapes)
-        outlines.append(layer_geometry.of_shapes(shapes[kept], shapely.bounds(shapes[kept]), WGS84))
-        kinds.append(np.array([kind for kind, _ in batch])[kept])
-    return layer_geometry.join(outlines), np.concatenate(kinds), [classes_of(tags) for tags in distinct]
-
-
-def _extent(
-    outlines: Outlines, header: tuple[float, float, float, float] | None, window: shapely.Geometry | None
-) -> np.ndarray:
-    """A header's box alone won't do: a country's holds much of its neighbours, with none of their data."""
-    near_data = layer_extent.coverage(outlines, WGS84).buffer(_MARGIN, join_style="mitre")
-    boxes = layer_extent.box(*header) if header else layer_extent.bounding_box(outlines, WGS84)
-    parts = shapely.get_parts(shapely.intersection(shapely.make_valid(boxes), near_data & (window or _GLOBE)))
-    return parts[shapely.area(parts) > 0]

@@ -1,32 +1,100 @@
-"""Which classes a layer's objects are in."""
+"""The attributes of a layer's objects: their classes and their numeric values."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from geovane._core.earth.outlines import starts
 from geovane._core.errors import as_list, suggest
-from geovane._core.inputs.table import Table
+from geovane._core.inputs.table import Table, as_numbers
 
 _SEVERAL = (list, tuple, set, frozenset, np.ndarray)
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
+# Up to the first of these counts, distinct numbers are taken for codes. Above the second, never.
+_FEW_CODES, _MOST_CODES = 10, 1000
 
 
-def read_classes(table: Table, classes: Any) -> tuple[np.ndarray, list[tuple[str, ...]]]:
-    """Each row's kind, and the names of each kind's classes. Rows with the same classes are of one kind."""
-    if classes is None:
-        return np.zeros(len(table), np.intp), [("object",)]
-    column = table.column(classes) if np.isscalar(classes) else classes
-    if len(column) != len(table):
+def read_values(table: Table, values: Any) -> tuple[tuple[str, ...], np.ndarray]:
+    """The names of the values, and an (objects, values) array with NaN for gaps."""
+    if isinstance(values, pd.Series):
+        values = {"value" if values.name is None else values.name: values}
+    if isinstance(values, Mapping | pd.DataFrame):
+        columns = {name: _aligned(table, values[name], "values") for name in values}
+    else:
+        names = [] if values is None else as_list(values)
+        if names and all(isinstance(name, float | np.number) for name in names):
+            raise ValueError(
+                "values must name columns. Give bare numbers a name: values={'height': numbers}."
+            )
+        columns = {name: _column(table, name) for name in names}
+    numbers = np.empty((len(table), len(columns)))
+    for position, (name, column) in enumerate(columns.items()):
+        numbers[:, position] = as_numbers(column, f"the layer's values {name!r}")
+    numbers[np.isinf(numbers)] = np.nan
+    return tuple(map(str, columns)), numbers
+
+
+def _aligned(table: Table, column: Any, parameter: str) -> Any:
+    if np.isscalar(column) or len(column) != len(table):
         raise ValueError(
-            f"classes has {len(column):,} entries for {len(table):,} objects. Name one column, "
-            "or give a class or a list of classes for each object."
+            f"{parameter} has {1 if np.isscalar(column) else len(column):,} entries for {len(table):,} "
+            "objects. Name one column, or give an entry for each object."
         )
     both_indexed = isinstance(column, pd.Series | pd.DataFrame) and isinstance(table.native, pd.DataFrame)
     if both_indexed and not column.index.equals(table.native.index):
-        raise ValueError("classes has another index than the objects. Align the two, or pass a list.")
+        raise ValueError(f"{parameter} has another index than the objects. Align the two, or pass a list.")
+    return column
+
+
+def _column(table: Table, name: Any) -> Any:
+    """A column, or a field of a nested one, as in "categories.primary"."""
+    outer, *path = str(name).split(".")
+    if name in table.names or outer not in table.names:
+        return table.column(name)
+    column = table.column(outer)
+    if not isinstance(column, pd.Series) or isinstance(column.dtype, pd.ArrowDtype):
+        column = pa.chunked_array(column)
+        while path and pa.types.is_struct(column.type) and path[0] in column.type.names:
+            column = pc.struct_field(column, path.pop(0))
+        column = column.to_pylist() if path else column.to_pandas()
+    for field in path:
+        records = [json.loads(cell) if isinstance(cell, str) and cell[:1] == "{" else cell for cell in column]
+        fields = {key for record in records if isinstance(record, dict) for key in record}
+        if field not in fields and not all(cell is None or cell != cell for cell in records):
+            raise ValueError(f"The column {outer!r} has no field {field!r}. {suggest(field, fields)}")
+        cells = (record.get(field) if isinstance(record, dict) else None for record in records)
+        column = np.fromiter(cells, object, len(records))
+    return column
+
+
+def _refuse_amounts(distinct: np.ndarray, objects: int, name: Any) -> None:
+    """Codes are whole numbers that repeat. Amounts would make a class of nearly every object."""
+    if len(distinct) > _FEW_CODES and (
+        len(distinct) > min(_MOST_CODES, 0.75 * objects) or (distinct % 1).any()
+    ):
+        name = repr(name) if isinstance(name, str) else "..."
+        raise ValueError(
+            f"classes holds {len(distinct):,} different numbers, and each would be a class. For amounts, "
+            f"use values={name}. If they are codes, convert them to text or list them in class_names."
+        )
+
+
+def read_classes(
+    table: Table, classes: Any, listed: bool = False
+) -> tuple[np.ndarray, list[tuple[str, ...]]]:
+    """Each row's kind, and the names of each kind's classes. Rows with the same classes are of one kind.
+
+    Unless the user has `listed` the classes, numbers that look like amounts are refused.
+    """
+    if classes is None:
+        return np.zeros(len(table), np.intp), [("object",)]
+    column = _column(table, classes) if np.isscalar(classes) else _aligned(table, classes, "classes")
     if not isinstance(column, pd.Series | list | tuple):
         column = np.asarray(column)
     if isinstance(column, list | tuple) or column.ndim > 1:
@@ -34,8 +102,13 @@ def read_classes(table: Table, classes: Any) -> tuple[np.ndarray, list[tuple[str
     try:
         kinds, values = pd.factorize(column)
     except (TypeError, NotImplementedError):  # Lists can't be hashed.
+        if record := next((cell for cell in column if isinstance(cell, dict)), None):
+            example = f"{classes if isinstance(classes, str) else 'column'}.{next(iter(record))}"
+            raise ValueError(f"classes holds records. Name one field, as in classes={example!r}.") from None
         cells = (tuple(cell) if isinstance(cell, _SEVERAL) else cell for cell in column)
         kinds, values = pd.factorize(np.fromiter(cells, object, len(column)))
+    if not listed and pd.api.types.infer_dtype(values) in _NUMBERS:
+        _refuse_amounts(np.asarray(values, float), len(column), classes)
     labels = [_names(value if isinstance(value, _SEVERAL) else [value]) for value in values]
     return np.where(kinds < 0, len(labels), kinds), [*labels, ()]
 

@@ -13,6 +13,8 @@ from geovane.layers.geometry import to_shapes
 _CELL = 500.0  # Metres, as is the next.
 _WIDEST_GAP = 5_000.0
 _FEWEST_OBJECTS = 20  # A patch with fewer, and with under 1% of all, is a stray.
+# Degrees. Fields and coastal water at the edge of an extract are part of it, though no object starts there.
+_MARGIN = 0.05
 
 
 def box(west: float, south: float, east: float, north: float) -> np.ndarray:
@@ -65,6 +67,20 @@ def bounding_box(outlines: Outlines, crs: str) -> np.ndarray:
         if wrapped[0] - wrapped[1] > 180:
             west, east = wrapped
     return box(west, y.min(), east, y.max())
+
+
+def of_extract(
+    outlines: Outlines, stated: list[tuple[float, ...]], window: shapely.Geometry | None
+) -> np.ndarray:
+    """The part of an extract's stated boxes that is near its objects, and in the window if there is one.
+
+    The boxes alone won't do: a country's holds much of its neighbours, with none of their data.
+    """
+    near_data = coverage(outlines, WGS84).buffer(_MARGIN, join_style="mitre")
+    near_data &= window or shapely.box(-180, -90, 180, 90)
+    boxes = np.concatenate([box(*sides) for sides in stated]) if stated else bounding_box(outlines, WGS84)
+    parts = shapely.get_parts(shapely.intersection(shapely.make_valid(boxes), near_data))
+    return parts[shapely.area(parts) > 0]
 
 
 def coverage(outlines: Outlines, crs: str) -> shapely.Geometry:

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import shapely
 
-from geovane._core.earth.crs import PLANAR, unit_length
+from geovane._core.earth.crs import PLANAR, as_pyproj, unit_length
 from geovane._core.earth.outlines import Outlines, starts
 from geovane._core.errors import check_state
 from geovane._core.garbage import collector_paused
@@ -16,6 +17,15 @@ from geovane._kernels.segment import HOLE, LINE, POINT, SHELL
 BATCH = 100_000  # Geometries handled at a time, which bounds the memory of the steps in between.
 # No path may reach from a place to the far side of the globe, which would fold onto the place's plane.
 _WIDEST_PART = 3_000_000.0
+
+
+@lru_cache(maxsize=256)
+def same_crs(first: str, second: str) -> bool:
+    """Whether two spellings, such as a code and its WKT, name one system."""
+    one, other = as_pyproj(first), as_pyproj(second)
+    if first == second or one is None or other is None:
+        return first == second
+    return one.equals(other, ignore_axis_order=True) or (one.to_authority() or first) == other.to_authority()
 
 
 def of_points(x: np.ndarray, y: np.ndarray) -> Outlines:

@@ -2,38 +2,45 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 import shapely
 from scipy import sparse
 
 from geovane._core.catalogue import saved
+from geovane._core.docstrings import documented
 from geovane._core.earth.crs import PLANAR, WGS84, as_pyproj, read_crs, reproject
 from geovane._core.earth.locations import Locations
 from geovane._core.earth.outlines import Outlines
 from geovane._core.errors import CountWarning, RowError, as_list, check_state, warn
 from geovane._core.inputs.reader import LocationReader
+from geovane._core.typing import Column, ColumnNames, CRSLike, TableLike
 from geovane._kernels.layer_search import Forest
 from geovane.layers import extent as layer_extent
 from geovane.layers import geometry as layer_geometry
-from geovane.layers.classes import class_name, class_table, matching, read_classes
+from geovane.layers.classes import class_name, class_table, matching, read_classes, read_values
+from geovane.layers.geometry import same_crs
 from geovane.layers.index import LayerIndex, build_forest, curve_order
 
 if TYPE_CHECKING:
     import geopandas
 
 T = TypeVar("T")
+Classes: TypeAlias = "Hashable | Column | None"
+Values: TypeAlias = "ColumnNames | Mapping[str, Column]"
+Extent: TypeAlias = "Sequence[float] | shapely.Geometry | geopandas.GeoSeries | geopandas.GeoDataFrame | None"
 
 
 @saved("layer")
+@documented
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Layer:
-    """Points, lines and polygons, each in one or more classes.
+    """Points, lines and polygons, each with classes, numeric values or both.
 
     A layer never changes, so any number of encoders, clones and threads share it and its index.
 
@@ -41,14 +48,28 @@ class Layer:
     ----------
     data : GeoDataFrame, or any other input with locations
         The objects. They keep their true shape.
-    classes : column name, or a sequence with an entry for each object
-        Each entry is a class or a list of classes. Without this, all objects are in the class "object".
+    classes : column name, or a sequence with an entry for each object, optional
+        Each entry is a class or a list of classes. "categories.primary" names a field of a nested column.
+        By default, all objects are in the class "object".
+    values : column name, list of them, or dict of names and sequences, optional
+        Numeric attributes, such as population or height, for encoders to sum and average. Gaps are allowed.
     class_names : sequence of str, optional
         The classes to have, in this order, whether or not any object is in them. By default, all, sorted.
     extent : (west, south, east, north) or polygons, optional
         Where the data is complete, in the CRS of `data`. By default, the box around the objects.
-    location, crs
-        As for every encoder.
+    {location}
+    {crs}
+
+    Attributes
+    ----------
+    names, value_names : tuple of str
+        The classes and the values, in the order that features follow.
+    values : ndarray of shape (objects, values), or None if it has none
+
+    See Also
+    --------
+    read_layer, read_osm : Read a layer from a file.
+    NearbyEncoder, OverlayEncoder : What a layer has around each row, and inside it.
 
     Examples
     --------
@@ -72,20 +93,24 @@ class Layer:
     kind_starts: np.ndarray
     kind_classes: np.ndarray
     extent_parts: np.ndarray
+    value_names: tuple[str, ...] = ()
+    values: np.ndarray | None = None
 
     def __init__(
         self,
-        data: Any,
-        classes: Any = None,
+        data: TableLike,
+        classes: Classes = None,
         *,
+        values: Values = None,
         class_names: Sequence[str] | None = None,
-        extent: Any = None,
-        location: Any = None,
-        crs: Any = None,
+        extent: Extent = None,
+        location: ColumnNames = None,
+        crs: CRSLike = None,
     ) -> None:
         _, rows = LocationReader.fit(data, location, crs, quiet=True)
-        kinds, labels = read_classes(rows.table, classes)
-        kinds, objects = rows.select(kinds), rows.locations
+        kinds, labels = read_classes(rows.table, classes, listed=class_names is not None)
+        value_names, numbers = read_values(rows.table, values)
+        kinds, numbers, objects = rows.select(kinds), rows.select(numbers), rows.locations
         if objects.xy is not None:
             outlines = layer_geometry.of_points(*objects.xy)
         else:
@@ -93,7 +118,8 @@ class Layer:
             outlines = layer_geometry.of_shapes(objects.geometries, objects.bounds, objects.crs)
         counts = np.bincount(kinds, minlength=len(labels))
         used = [kind for kind, count in zip(labels, counts, strict=True) if count and kind]
-        if lost := len(rows.table) - int(counts[[bool(kind) for kind in labels]].sum()):
+        unclassed = np.array([not kind for kind in labels])[kinds]
+        if lost := len(rows.table) - len(rows) + int(np.isnan(numbers[unclassed]).all(axis=1).sum()):
             warn(CountWarning(lost, "of the layer had no geometry or no class, and got left out."))
         if class_names is None:
             names = sorted({name for kind in used for name in kind})
@@ -103,7 +129,9 @@ class Layer:
             parts = layer_extent.bounding_box(outlines, objects.crs)
         else:
             parts = layer_extent.read_extent(extent, objects.crs)
-        self._fill(outlines, objects.crs, names, kinds, class_table(labels, names), parts)
+        self._fill(
+            outlines, objects.crs, names, kinds, class_table(labels, names), parts, value_names, numbers
+        )
 
     @classmethod
     def assemble(
@@ -114,10 +142,12 @@ class Layer:
         kinds: np.ndarray,
         table: sparse.csr_array,
         extent_parts: np.ndarray,
+        value_names: Sequence[str] = (),
+        values: np.ndarray | None = None,
     ) -> Self:
         """A layer from the arrays that readers make. `table` marks the classes of each kind."""
         layer = object.__new__(cls)
-        layer._fill(outlines, crs, names, kinds, table, extent_parts)
+        layer._fill(outlines, crs, names, kinds, table, extent_parts, value_names, values)
         return layer
 
     def _fill(
@@ -128,9 +158,15 @@ class Layer:
         kinds: np.ndarray,
         table: sparse.csr_array,
         extent_parts: np.ndarray,
+        value_names: Sequence[str],
+        values: np.ndarray | None,
     ) -> None:
-        if not (classed := (np.diff(table.indptr) > 0)[kinds]).all():
-            outlines, kinds = layer_geometry.take(outlines, np.flatnonzero(classed)), kinds[classed]
+        values, kept = values if value_names else None, (np.diff(table.indptr) > 0)[kinds]
+        if values is not None:
+            kept |= ~np.isnan(values).all(axis=1)
+        if not kept.all():
+            outlines, kinds = layer_geometry.take(outlines, np.flatnonzero(kept)), kinds[kept]
+            values = None if values is None else values[kept]
         vars(self).update(
             outlines=outlines,
             crs=crs,
@@ -139,6 +175,8 @@ class Layer:
             kind_starts=table.indptr.astype(np.int64),
             kind_classes=table.indices.astype(np.uint32),
             extent_parts=extent_parts,
+            value_names=tuple(value_names),
+            values=values,
         )
         self.__post_init__()
 
@@ -151,10 +189,12 @@ class Layer:
             and self.kinds.dtype == self.kind_classes.dtype == np.uint32
             and self.kind_classes.ndim == 1
             and (self.kinds < len(self.kind_starts) - 1).all()
-            and (self.kind_classes < len(self.names)).all(),
+            and (self.kind_classes < len(self.names)).all()
+            and self._numbers.shape == (len(self), len(self.value_names))
+            and self._numbers.dtype == np.float64,
             "a layer",
         )
-        for array in (*self.outlines.arrays, self.kinds, self.kind_starts, self.kind_classes):
+        for array in (*self.outlines.arrays, self.kinds, self.kind_starts, self.kind_classes, self._numbers):
             array.flags.writeable = False
 
     def __len__(self) -> int:
@@ -162,9 +202,8 @@ class Layer:
 
     def __repr__(self) -> str:
         objects, classes = len(self), len(self.names)
-        return (
-            f"<Layer of {objects:,} object{'s' * (objects != 1)} in {classes:,} class{'es' * (classes != 1)}>"
-        )
+        text = f"{objects:,} object{'s' * (objects != 1)} in {classes:,} class{'es' * (classes != 1)}"
+        return f"<Layer of {text}{', with ' * bool(self.value_names)}{', '.join(self.value_names)}>"
 
     def __sklearn_clone__(self) -> Self:
         return self
@@ -215,21 +254,22 @@ class Layer:
         return self.crs == PLANAR
 
     def to_geodataframe(self) -> "geopandas.GeoDataFrame":
-        """The objects, with a list of each one's classes in the column "classes"."""
+        """The objects, with a list of each one's classes in the column "classes", and their values."""
         import geopandas
 
         labels = self._labels()
         classes = [list(labels[kind]) for kind in self.kinds.tolist()]
-        return geopandas.GeoDataFrame({"classes": classes}, geometry=self.geometries, crs=as_pyproj(self.crs))
+        columns = {"classes": classes, **dict(zip(self.value_names, self._numbers.T, strict=True))}
+        return geopandas.GeoDataFrame(columns, geometry=self.geometries, crs=as_pyproj(self.crs))
 
     def select(self, *classes: str | Iterable[str]) -> Self:
         """A layer with just these classes, in this order. "shop=*" stands for all that begin so."""
-        return self._with_classes(matching(classes, self.names))
+        return self._of_classes(matching(classes, self.names))
 
     def drop(self, *classes: str | Iterable[str]) -> Self:
         """A layer without these classes or any under them: "shop" takes "shop=pet" along."""
         named = set(matching(classes, self.names))
-        return self._with_classes([n for n in self.names if n not in named and n.split("=")[0] not in named])
+        return self._of_classes([n for n in self.names if n not in named and n.split("=")[0] not in named])
 
     def as_points(self) -> Self:
         """A layer with each object reduced to one point that lies on it."""
@@ -242,17 +282,22 @@ class Layer:
             batches.append(
                 layer_geometry.of_points(*reproject(x, y, PLANAR if self.planar else WGS84, self.crs))
             )
-        points = layer_geometry.join(batches)
-        return self.assemble(points, self.crs, self.names, self.kinds, self._table, self.extent_parts)
+        return self._replace(outlines=layer_geometry.join(batches))
 
     @classmethod
     def concat(cls, layers: Iterable["Layer"]) -> Self:
-        """The objects and extents of several layers in one CRS together, with their classes sorted."""
+        """The objects and extents of several layers in one CRS together, with their classes sorted.
+
+        An object has a gap in each value that its own layer lacks.
+        """
         layers = list(layers)
-        if len(systems := {layer.crs for layer in layers}) != 1:
-            raise ValueError(
-                f"Layers to join must be in one CRS, not in {sorted(systems)}. Reproject their data."
-            )
+        systems = sorted({layer.crs for layer in layers})
+        if not systems or not all(same_crs(systems[0], other) for other in systems):
+            raise ValueError(f"Layers to join must be in one CRS, not in {systems}. Reproject their data.")
+        value_names = list(dict.fromkeys(name for layer in layers for name in layer.value_names))
+        values = [np.full((len(layer), len(value_names)), np.nan) for layer in layers]
+        for block, layer in zip(values, layers, strict=True):
+            block[:, [value_names.index(name) for name in layer.value_names]] = layer._numbers
         names = sorted({name for layer in layers for name in layer.names})
         distinct: dict[tuple[str, ...], int] = {}
         kinds = [
@@ -266,11 +311,40 @@ class Layer:
             np.concatenate(kinds),
             class_table(list(distinct), names),
             np.concatenate([layer.extent_parts for layer in layers]),
+            value_names,
+            np.concatenate(values),
         )
 
-    def _with_classes(self, names: list[str]) -> Self:
+    def _replace(self, **changes: Any) -> Self:
+        """A layer with other values for some arguments of `assemble`."""
+        kept = "outlines", "crs", "names", "kinds", "extent_parts", "value_names", "values"
+        return self.assemble(
+            **{name: getattr(self, name) for name in kept} | {"table": self._table} | changes
+        )
+
+    def _with_classes(self, names: Sequence[str]) -> Self:
+        return self._replace(names=names, table=class_table(self._labels(), names))
+
+    def _of_classes(self, names: Sequence[str]) -> Self:
+        """The same, without the objects that have only values left."""
         table = class_table(self._labels(), names)
-        return self.assemble(self.outlines, self.crs, names, self.kinds, table, self.extent_parts)
+        values = np.where((np.diff(table.indptr) > 0)[self.kinds, None], self._numbers, np.nan)
+        return self._replace(names=names, table=table, values=values)
+
+    def _take(self, rows: np.ndarray) -> Self:
+        """Some of the objects, with no extent."""
+        used, kinds = np.unique(self.kinds[rows], return_inverse=True)
+        return self._replace(
+            outlines=layer_geometry.take(self.outlines, rows),
+            kinds=kinds,
+            table=self._table[used],
+            extent_parts=np.empty(0, object),
+            values=self._numbers[rows],
+        )
+
+    @property
+    def _numbers(self) -> np.ndarray:
+        return np.empty((len(self), 0)) if self.values is None else self.values
 
     def _labels(self) -> list[tuple[str, ...]]:
         names, offsets = self.classes_[self.kind_classes].tolist(), self.kind_starts.tolist()

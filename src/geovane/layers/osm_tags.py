@@ -1,5 +1,7 @@
-"""What OpenStreetMap's tags say about an object: its classes, and whether a closed way is an area."""
+"""What OpenStreetMap's tags say about an object: its classes, its measures, and whether it is an area."""
 
+import math
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -48,6 +50,42 @@ _AREAS_EXCEPT = {
     "natural": {"arete", "cliff", "coastline", "ridge", "tree_row", "valley"},
     "power": {"cable", "line", "minor_line"},
 }
+
+# Tags that hold a quantity, by the last part of their key: "building:levels" is one.
+_MEASURES = frozenset(
+    "beds capacity circumference depth diameter ele flats floors height lanes layer length levels maxheight "
+    "maxspeed maxweight min_height min_level population rooms seats voltage width".split()
+)
+# To OpenStreetMap's default units, which are metres, km/h and tonnes.
+_UNITS = {
+    "": 1,
+    "m": 1,
+    "km/h": 1,
+    "t": 1,
+    "cm": 0.01,
+    "km": 1000,
+    "ft": 0.3048,
+    "'": 0.3048,
+    "mph": 1.609344,
+}
+_QUANTITY = re.compile(r"""(-?\d+(?:\.\d+|,\d\d?)?) *([a-z/']*) *(?:(?<=')(\d+)")?""")
+
+
+def is_measure(key: str) -> bool:
+    return key.rpartition(":")[2] in _MEASURES
+
+
+@lru_cache(maxsize=4096)
+def quantity(text: str | None) -> float:
+    """A tag's number in OpenStreetMap's default unit, or NaN if it holds anything else.
+
+    >>> quantity("12,5 m"), quantity("10 ft"), quantity("2;3")
+    (12.5, 3.048, nan)
+    """
+    if not (found := _QUANTITY.fullmatch((text or "").strip().lower())):
+        return math.nan
+    number, unit, inches = found.groups("0")
+    return float(number.replace(",", ".")) * _UNITS.get(unit, math.nan) + 0.0254 * int(inches)
 
 
 def classes_of(tags: Iterable[tuple[str, str]]) -> tuple[str, ...]:
