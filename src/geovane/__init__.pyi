@@ -1,3 +1,4 @@
+from . import batch as batch
 from . import distributed as distributed
 from . import nn as nn
 from . import plot as plot

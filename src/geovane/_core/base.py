@@ -11,10 +11,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from geovane._core.docstrings import documented
-from geovane._core.earth.locations import Locations
 from geovane._core.inputs.reader import LocationReader, Rows
 from geovane._core.inputs.table import Table
-from geovane._core.inputs.target import Target, read_target
 
 
 class ClusterFit(Enum):
@@ -143,37 +141,4 @@ class GeoEncoder(TransformerMixin, GeoEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = []
-        return tags
-
-
-class SupervisedEncoder(GeoEncoder):
-    """An encoder that learns from `y`. Rows whose target is missing are encoded as new rows."""
-
-    target_type: str
-
-    def _training_rows(self, rows: Rows, y: Any) -> tuple[np.ndarray, Locations, Target]:
-        """Which of the rows have a target, and the locations and targets of those."""
-        whole = read_target(y, rows.table, self.target_type)
-        usable = rows.present & whole.known
-        if not usable.any():
-            raise ValueError("No row has both a location and a target, so there is nothing to fit.")
-        target = whole if usable.all() else whole.take(usable)
-        self.classes_ = target.classes
-        known = rows.select(usable)
-        return known, rows.take(known).locations, target
-
-    def _with_new_rows(self, rows: Rows, known: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """The features of the rows that have a target, with those of the others in between."""
-        if known.all():
-            return features
-        whole = np.empty((len(rows), features.shape[1]), features.dtype)
-        whole[known], whole[~known] = features, self._transform(rows.take(~known))
-        return whole
-
-    def _target_names(self, amount: str, share: str) -> list[str]:
-        return [amount] if self.classes_ is None else [f"{share}_{name}" for name in self.classes_]
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
         return tags

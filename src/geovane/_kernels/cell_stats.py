@@ -7,27 +7,52 @@ from geovane._kernels.jit import kernel
 
 
 @kernel()
-def add_amounts(cells: ndarray, folds: ndarray, values: ndarray, totals: ndarray) -> None:
-    """Update each cell and fold's count, sum, minimum and maximum, which lie side by side in `totals`."""
+def add_amounts(
+    cells: ndarray,
+    folds: ndarray,
+    values: ndarray,
+    weights: ndarray,
+    low: float,
+    high: float,
+    totals: ndarray,
+) -> float:
+    """Update each cell and fold's rows, weight, sum, minimum and maximum, which lie side by side in `totals`.
+
+    Sums are of values clipped to `low` and `high`. Returns their weighted squares around their mean.
+    """
+    weight_sum = first = second = 0.0
     for i in range(len(values)):
-        total = totals[cells[i], folds[i]]
+        total, weight = totals[cells[i], folds[i]], weights[i] if len(weights) else 1.0
+        value = min(max(values[i], low), high)
         total[0] += 1
-        total[1] += values[i]
-        total[2] = min(total[2], values[i])
-        total[3] = max(total[3], values[i])
+        total[1] += weight
+        total[2] += weight * value
+        total[3] = min(total[3], values[i])
+        total[4] = max(total[4], values[i])
+        shifted = value - min(max(values[0], low), high)
+        weight_sum, first, second = (
+            weight_sum + weight,
+            first + weight * shifted,
+            second + weight * shifted**2,
+        )
+    return max(second - first * first / weight_sum, 0.0) if weight_sum else 0.0
 
 
 @kernel()
-def medians_without(cells: ndarray, folds: ndarray, values: ndarray, counts: ndarray, out: ndarray) -> None:
-    """Add to `out[cell, fold]` the median of the `counts[cell, fold]` values of other folds.
+def medians_without(
+    cells: ndarray, folds: ndarray, values: ndarray, weights: ndarray, totals: ndarray, out: ndarray
+) -> None:
+    """Add to `out[cell, fold]` the median of other folds' values, whose weights sum to `totals[cell, fold]`.
 
     The values are in ascending order.
     """
-    seen = np.zeros(counts.shape, np.int64)
+    seen = np.zeros(totals.shape)
     for i in range(len(values)):
         cell = cells[i]
-        for fold in range(counts.shape[1]):
+        for fold in range(totals.shape[1]):
             if fold != folds[i]:
-                rank, count = seen[cell, fold], int(counts[cell, fold])
-                out[cell, fold] += values[i] * (0.5 * (rank == (count - 1) // 2) + 0.5 * (rank == count // 2))
-                seen[cell, fold] = rank + 1
+                before, half = seen[cell, fold], totals[cell, fold] / 2
+                seen[cell, fold] = after = before + weights[i]
+                out[cell, fold] += values[i] * (
+                    0.5 * (before < half <= after) + 0.5 * (before <= half < after)
+                )

@@ -1,14 +1,16 @@
-"""Numbers that stand for a row's values, so that it can be recognised later."""
+"""Integer keys of places and values: making them, finding repeats, and dealing them to folds."""
 
 import numpy as np
 from numpy import ndarray
 
 from geovane._kernels.jit import inline, kernel
 
-_STEPS_PER_DEGREE = 1e6  # About 11 cm.
-# No round coordinate lies near the edge of a step that starts here.
-_OFFSET = 0.3819660112501051
-_ROW = 2**30
+ROW = 2**30  # A place's key is its square's row times this, plus its column.
+NOWHERE = -1
+# No round coordinate lies near the edge of a square that starts here.
+OFFSET = 0.3819660112501051
+
+Grid = tuple[float, float, float, bool]  # The origin's x and y, squares to a unit, and whether it is planar.
 
 
 @inline
@@ -20,26 +22,66 @@ def mix(number: int) -> np.int64:
     return np.int64(bits ^ bits >> np.uint64(31))
 
 
-@kernel()
-def earth_keys(lon: ndarray, lat: ndarray, nudge_lon: float, nudge_lat: float, keys: ndarray) -> None:
-    """The number of each place's square on a very fine grid, after a nudge of some part of a square."""
-    for i in range(len(keys)):
-        x = 0.0 if abs(lat[i]) >= 90 else -180.0 if lon[i] == 180 else lon[i]
-        column = np.int32((x + 181) * _STEPS_PER_DEGREE + (_OFFSET + nudge_lon))
-        row = np.int32((lat[i] + 91) * _STEPS_PER_DEGREE + (_OFFSET + nudge_lat))
-        keys[i] = np.int64(row) * _ROW + column
+@inline
+def on_grid(x: float, y: float, grid: Grid) -> tuple[float, float]:
+    """A point's column and row, with their fractions."""
+    x0, y0, scale, planar = grid
+    x = x if planar else 0.0 if abs(y) >= 90 else -180.0 if x == 180 else x
+    column, row = (x - x0) * scale + OFFSET, (y - y0) * scale + OFFSET
+    return min(max(column, 0.0), ROW - 1.0), min(max(row, 0.0), ROW - 1.0)
 
 
 @kernel()
-def folds_of(keys: ndarray, n_folds: int, folds: ndarray) -> None:
-    """A fold for each key that is as good as random. Squares share theirs in blocks of 16 by 16."""
+def place_keys(x: ndarray, y: ndarray, grid: Grid, keys: ndarray) -> None:
     for i in range(len(keys)):
-        folds[i] = (mix(keys[i] | 15 * _ROW | 15) & 0xFFFFFFFF) * n_folds >> 32
+        column, row = on_grid(x[i], y[i], grid)
+        keys[i] = np.int64(np.int32(row)) * ROW + np.int32(column)
 
 
 @kernel()
-def stir(values: ndarray, keys: ndarray) -> None:
-    """Stir a column into the keys. Values that are equal, as 0 and -0 are and all NaNs, stir alike."""
+def stir(keys: ndarray, values: ndarray, out: ndarray) -> None:
+    """A key for each pair of a key and a value."""
     for i in range(len(keys)):
-        bits = np.float64(values[i] + 0.0).view(np.int64) if values[i] == values[i] else -1
-        keys[i] = mix(mix(keys[i]) ^ bits)
+        out[i] = mix(mix(keys[i]) ^ values[i])
+
+
+@kernel()
+def first_of(keys: ndarray, slots: ndarray, first: ndarray) -> None:
+    """The first position of each key. `slots` is a hash table of zeros, whose size is a power of two."""
+    mask = len(slots) - 1
+    for i in range(len(keys)):
+        hashed = mix(keys[i])
+        # The bits above the position hold more of the hash, so that most collisions need no look at `keys`.
+        slot, tag = hashed & mask, np.int32(hashed >> 33) & ~mask
+        while slots[slot] and (slots[slot] & ~mask != tag or keys[(slots[slot] & mask) - 1] != keys[i]):
+            slot = (slot + 1) & mask
+        if not slots[slot]:
+            slots[slot] = tag | i + 1
+        first[i] = (slots[slot] & mask) - 1
+
+
+@kernel()
+def deal(keys: ndarray, places: ndarray, originals: ndarray, n_folds: int, folds: ndarray) -> None:
+    """A fold for each row, as good as random, from its place and how many observations came before it there.
+
+    `places` and `originals` hold the first row of each row's place and observation. Squares share their
+    folds in blocks of 16 by 16, so places under two metres apart tend to be held out together.
+    """
+    earlier = np.zeros(len(keys), np.int32)
+    for i in range(len(keys)):
+        if originals[i] < i:
+            folds[i] = folds[originals[i]]
+            continue
+        block = keys[i] | 15 * ROW | 15
+        if places[i] < i:
+            earlier[places[i]] += 1
+            block = mix(block) + earlier[places[i]]
+        folds[i] = (mix(block) & 0xFFFFFFFF) * n_folds >> 32
+
+
+@kernel()
+def in_sample(keys: ndarray, shift: int, share: float, chosen: ndarray) -> None:
+    """Choose the places in a random share of the blocks that are 2**shift squares wide."""
+    fill, limit = ((1 << shift) - 1) * (ROW + 1), share * 2.0**31
+    for i in range(len(keys)):
+        chosen[i] = (keys[i] != NOWHERE) & ((mix(keys[i] | fill) >> 32 & 0x7FFFFFFF) < limit)

@@ -18,7 +18,7 @@ _RIM = 1024  # Points to a batch: they stay in the first-level cache.
 
 
 @inline
-def _gaussian(share: float) -> np.int32 | int:
+def gaussian(share: float) -> np.int32 | int:
     """The weight at a squared distance that is `share` of the squared reach."""
     weight = np.int32(exp_minus(share * (GAUSSIAN_REACH**2 / 2)) * WEIGHT_PARTS + 0.5)
     return weight if share <= 1 else 0
@@ -42,7 +42,7 @@ def _add_rim(
         if smooth:
             for i in range(size):
                 dx, dy, dz = xs[i] - x, ys[i] - y, zs[i] - z
-                total += _gaussian((dx * dx + dy * dy + dz * dz) * scale)
+                total += gaussian((dx * dx + dy * dy + dz * dz) * scale)
         else:
             for i in range(size):
                 dx, dy, dz = xs[i] - x, ys[i] - y, zs[i] - z

@@ -14,7 +14,7 @@ from geovane._core.errors import CountWarning
 from geovane.columns.kinds import is_row_id
 from geovane.comparison.problem import Problem
 from geovane.comparison.result import NEAR, NEW
-from geovane.validation.recognition import CROWD, originals
+from geovane.points.former import CROWD, originals
 from geovane.validation.spatial_kfold import Folds, SpatialKFold
 
 

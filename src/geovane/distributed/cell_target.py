@@ -36,7 +36,7 @@ from geovane.points.cell_target import (
     shared_level,
     training_folds,
 )
-from geovane.validation.recognition import CROWD, KeySet, row_keys, split_crowds
+from geovane.points.former import CROWD, KeySet, row_keys, split_crowds
 
 CELL_SAMPLE = 100_000  # Rows that show whether a level has few cells or many.
 _MERGED_AT_ONCE = 4

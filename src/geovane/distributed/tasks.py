@@ -24,7 +24,7 @@ from geovane._core.inputs.target import Target
 from geovane.layers.layer import Layer
 from geovane.points.cell_sums import CellSums
 from geovane.points.cell_table import CellTable
-from geovane.validation.recognition import KeySet
+from geovane.points.former import KeySet
 
 T = TypeVar("T")
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from geovane._core.arrays import kernel_view
 from geovane._core.inputs.target import Target
 from geovane._core.memory import allocate
+from geovane._core.outliers import NO_FENCES, Fences
 from geovane._kernels.cell_stats import add_amounts
 
 
@@ -16,7 +18,8 @@ class CellSums:
     """Arrays have a row for each of the sorted `cells` and a column for each fold."""
 
     cells: np.ndarray
-    counts: np.ndarray
+    rows: np.ndarray
+    counts: np.ndarray  # The rows' weights.
     sums: np.ndarray  # A third axis holds the amount, or each class.
     least: np.ndarray
     most: np.ndarray
@@ -24,24 +27,30 @@ class CellSums:
 
     @classmethod
     def of(
-        cls, ids: np.ndarray, folds: np.ndarray, n_folds: int, target: Target
+        cls,
+        ids: np.ndarray,
+        folds: np.ndarray,
+        n_folds: int,
+        target: Target,
+        weights: np.ndarray | None = None,
+        fences: Fences = NO_FENCES,
     ) -> tuple["CellSums", np.ndarray]:
         """The sums of rows that all have a target, and the position of each row's cell."""
         positions, cells = pd.factorize(ids, sort=True)
-        totals = np.empty((len(cells), n_folds, 4))
-        totals[:] = 0, 0, np.inf, -np.inf
-        add_amounts(positions, folds, target.values, totals)
-        counts, sums, least, most = np.moveaxis(totals, 2, 0)
+        totals, values = np.empty((len(cells), n_folds, 5)), kernel_view(target.values)
+        totals[:] = 0, 0, 0, np.inf, -np.inf
+        squares = add_amounts(
+            positions, folds, values, np.empty(0) if weights is None else weights, *fences, totals
+        )
+        rows, counts, sums, least, most = np.moveaxis(totals, 2, 0)
         if target.classes is None:
-            squares = target.values.var() * len(ids) if len(ids) else 0
-            return cls(cells, counts, sums[..., None], least, most, float(squares)), positions
+            return cls(cells, rows, counts, sums[..., None], least, most, squares), positions
         shape = (len(cells), n_folds, len(target.classes))
         sums = allocate(shape, "Choose a coarser level, or fewer classes.", np.float64)
-        np.add.at(
-            sums.reshape(-1), np.ravel_multi_index((positions, folds, target.values.astype(int)), shape), 1
-        )
-        squares = len(ids) - (sums.sum(axis=(0, 1)) ** 2).sum() / max(len(ids), 1)
-        return cls(cells, counts, sums, least, most, float(squares)), positions
+        at = np.ravel_multi_index((positions, folds, values.astype(int)), shape)
+        np.add.at(sums.reshape(-1), at, 1 if weights is None else weights)
+        squares = counts.sum() - (sums.sum(axis=(0, 1)) ** 2).sum() / (counts.sum() or 1)
+        return cls(cells, rows, counts, sums, least, most, float(squares)), positions
 
     @classmethod
     def merge(cls, parts: Sequence["CellSums"]) -> "CellSums":
@@ -49,19 +58,22 @@ class CellSums:
         parts = [part for part in parts if len(part.cells)] or parts[:1]
         if len(parts) == 1:
             return parts[0]
-        rows = np.array([part.counts.sum() for part in parts])
-        means = np.array([part.sums.sum(axis=(0, 1)) for part in parts]) / rows[:, None]
-        between = rows @ ((means - rows @ means / rows.sum()) ** 2).sum(axis=1)
+        totals = np.array([part.counts.sum() for part in parts])
+        means = np.array([part.sums.sum(axis=(0, 1)) for part in parts]) / totals[:, None]
+        between = totals @ ((means - totals @ means / totals.sum()) ** 2).sum(axis=1)
         cells = np.sort(pd.unique(np.concatenate([part.cells for part in parts])))
         shape = len(cells), *parts[0].sums.shape[1:]
-        counts, sums = np.zeros(shape[:2]), np.zeros(shape)
+        rows, counts, sums = np.zeros(shape[:2]), np.zeros(shape[:2]), np.zeros(shape)
         least, most = np.full(shape[:2], np.inf), np.full(shape[:2], -np.inf)
         for part in parts:
             at = np.searchsorted(cells, part.cells)
+            rows[at] += part.rows
             counts[at] += part.counts
             sums[at] += part.sums
             least[at], most[at] = np.minimum(least[at], part.least), np.maximum(most[at], part.most)
-        return cls(cells, counts, sums, least, most, float(sum(part.squares for part in parts) + between))
+        return cls(
+            cells, rows, counts, sums, least, most, float(sum(part.squares for part in parts) + between)
+        )
 
     def gather(self, groups: np.ndarray) -> tuple["CellSums", np.ndarray]:
         """The sums of sorted groups of cells, such as their parents, and each cell's place among them."""
@@ -69,6 +81,7 @@ class CellSums:
         starts = np.flatnonzero(first)
         gathered = CellSums(
             groups[starts],
+            np.add.reduceat(self.rows, starts),
             np.add.reduceat(self.counts, starts),
             np.add.reduceat(self.sums, starts),
             np.minimum.reduceat(self.least, starts),

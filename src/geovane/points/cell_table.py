@@ -7,13 +7,15 @@ import numpy as np
 from geovane._core.catalogue import saved
 from geovane._core.earth.cells import cell_system
 from geovane._core.errors import check_state
+from geovane._core.key_set import KeySet
 from geovane._kernels.cell_stats import medians_without
 from geovane.points.cell_sums import CellSums
-from geovane.points.shrinkage import fixed_shrinkage, learned_shrinkage, other_folds
-from geovane.validation.recognition import KeySet
+from geovane.points.shrinkage import fixed_shrinkage, learned_shrinkage
+from geovane.validation.viewpoint import Viewpoint
+from geovane.validation.visible import other_folds
 
-# For medians: each row's target, fold, and position among the finest cells.
-Samples = tuple[np.ndarray, np.ndarray, np.ndarray]
+# For medians: each row's target, weight, fold, and position among the finest cells.
+Samples = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 @saved("cell-table")
@@ -45,9 +47,9 @@ class CellTable:
         samples: Samples | None = None,
     ) -> "CellTable":
         """The table of some sums. With `smooth=None`, the shrinkage is learned from them."""
-        chain, links = _ancestry(system, level, sums)
+        chain, links = ancestry(system, level, sums)
         shrinkage = learned_shrinkage(chain, links) if smooth is None else fixed_shrinkage(chain, smooth)
-        means, weights = (list(part) for part in zip(*shrinkage, strict=True))
+        means, weights = [step.means for step in shrinkage], [step.weights for step in shrinkage]
         counts = [other_folds(step.counts) for step in chain]
         held = [np.sign(count) for count in counts]
         blocks = []
@@ -63,37 +65,42 @@ class CellTable:
                 blocks.append(_pass_down([other_folds(s.most, np.maximum) for s in chain], held, links))
             else:
                 blocks.append(np.zeros((sum(map(len, counts)), counts[0].shape[1], 1), np.float32))
-                blocks[-1][: len(counts[0])] = counts[0][:, -1:, None]
+                blocks[-1][: len(counts[0])] = sums.rows.sum(axis=1)[:, None, None]
         widths = np.cumsum([block.shape[2] for block in blocks])
         count_column = int(widths[stats.index("count")]) - 1 if "count" in stats else None
         cells = tuple(KeySet(step.cells) for step in chain[:-1])
         return cls(system, level, cells, np.concatenate(blocks, axis=2), count_column)
 
     def positions(self, ids: np.ndarray) -> np.ndarray:
-        """The row of each cell or, for one that holds no training row, of its nearest ancestor that does."""
-        system, first = cell_system(self.system), 0
-        positions, lost = np.full(len(ids), len(self.values) - 1), np.arange(len(ids))
-        for step, cells in enumerate(self.cells):
-            at = cells.positions(ids)
-            found = at >= 0
-            positions[lost[found]] = first + at[found]
-            if found.all():
-                break
-            lost, ids = lost[~found], system.parents(ids[~found], self.level - step)
-            first += len(cells)
-        return positions
+        return nearest_ancestors(self.system, self.level, self.cells, ids)
 
-    def features(self, positions: np.ndarray, folds: np.ndarray) -> np.ndarray:
-        """The features of rows in these folds, where the number after the last fold marks a new row."""
+    def features(self, positions: np.ndarray, view: Viewpoint) -> np.ndarray:
+        check_state(view.n_folds + 1 == self.values.shape[1], "a table of cells")
         _, columns, width = self.values.shape
-        features = self.values.reshape(-1, width).take(positions * columns + folds, axis=0)
+        features = self.values.reshape(-1, width).take(positions * columns + view.fold, axis=0)
         if self.count_column is not None:
             counts = features[:, self.count_column]
-            np.maximum(counts - (folds < columns - 1), 0, out=counts)
+            np.maximum(counts - (view.observation >= 0), 0, out=counts)
         return features
 
 
-def _ancestry(system: str, level: int, sums: CellSums) -> tuple[list[CellSums], list[np.ndarray]]:
+def nearest_ancestors(system_name: str, level: int, steps: tuple[KeySet, ...], ids: np.ndarray) -> np.ndarray:
+    """Each cell's position among all steps' cells or, if it has no training row, its nearest ancestor's."""
+    system, first = cell_system(system_name), 0
+    positions, lost = np.full(len(ids), sum(map(len, steps))), np.arange(len(ids))
+    for step, cells in enumerate(steps):
+        at = cells.positions(ids)
+        found = at >= 0
+        positions[lost[found]] = first + at[found]
+        if found.all():
+            break
+        lost, ids = lost[~found], system.parents(ids[~found], level - step)
+        first += len(cells)
+    return positions
+
+
+def ancestry(system: str, level: int, sums: CellSums) -> tuple[list[CellSums], list[np.ndarray]]:
+    """The chain and links of `shrinkage`."""
     cells, chain, links = cell_system(system), [sums], []
     for step in range(level, cells.levels[0] - 1, -1):
         ids = chain[-1].cells
@@ -117,9 +124,9 @@ def _pass_down(own: list[np.ndarray], weights: list[np.ndarray], links: list[np.
 
 def _medians(samples: Samples, counts: list[np.ndarray], links: list[np.ndarray]) -> list[np.ndarray]:
     order = np.argsort(samples[0])
-    values, folds, cells = (part[order] for part in samples)
+    values, weights, folds, cells = (part[order] for part in samples)
     medians = [np.zeros(count.shape) for count in counts]
     for step, count in enumerate(counts):
         cells = links[step - 1][cells] if step else cells
-        medians_without(cells, folds, values, count, medians[step])
+        medians_without(cells, folds, values, weights, count, medians[step])
     return medians

@@ -1,52 +1,73 @@
 """The target's statistics in each row's cell."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
-from geovane._core.base import ClusterFit, SupervisedEncoder
+from geovane._core.base import ClusterFit
 from geovane._core.catalogue import saved
 from geovane._core.earth.cells import CellSystem, cell_system, on_earth, read_levels
-from geovane._core.earth.locations import Locations
 from geovane._core.errors import as_list, check_choice, check_whole
-from geovane._core.inputs.reader import Rows
 from geovane._core.inputs.target import Target
+from geovane._core.outliers import NO_FENCES, Fences, fences
+from geovane._core.typing import ColumnNames, CRSLike, Duration
+from geovane.points.cell_history import CellHistory
 from geovane.points.cell_sums import CellSums
 from geovane.points.cell_table import CellTable, Samples
-from geovane.validation.recognition import KeySet, key_folds, row_keys, split_crowds, training_folds
+from geovane.validation.learner import SupervisedEncoder
+from geovane.validation.viewpoint import Batch, Observations
 
 FINEST = "5 m"  # The smallest cells that are chosen unasked.
 _STATS = ("mean", "median", "min", "max", "count")
 
 
-@saved("cell-target-encoder")
+@saved("cell-target-encoder", version=2)
 class CellTargetEncoder(SupervisedEncoder):
     """Statistics of the target in each row's cell, made without that row's target.
 
-    Training rows are dealt into folds by their place, and each gets the statistics of the other folds, from
-    `fit_transform` and from `transform` alike. New rows get those of all folds. A cell with no rows takes
-    the values of its nearest ancestor that has some.
+    Training rows are dealt into folds, and each gets the statistics of the other folds; new rows get those
+    of all. With `time`, every row gets those of earlier rows instead, and NaN if there are none. A cell with
+    no rows takes the values of its nearest ancestor that has some.
 
     Parameters
     ----------
-    system : {"geohash", "h3", "s2"}
+    system : {"geohash", "h3", "s2"}, default="geohash"
     level : int, str or a list of them, optional
         The system's own number, or a size such as "1 km". By default, the finest level whose cells still
-        hold 1.5 rows on average; it is in `levels_`.
-    stats : str or a list of "mean", "median", "min", "max", "count"
+        hold 1.5 rows on average.
+    stats : str or a list of "mean", "median", "min", "max", "count", default=("mean",)
         For classes, "mean" gives each class's share. "count" is the other rows in the cell with a target.
-    smooth : "auto" or float
+    smooth : "auto" or float, default="auto"
         How far the mean and median are drawn toward the parent cell's. A number is the count of rows that
-        the parent stands for, so 0 gives the plain statistic. "auto" learns it for each level.
-    cv : int
+        the parent stands for, so 0 gives the plain statistic. "auto" learns it for each level, winsorises
+        wild targets and, with `time`, learns how much more recent rows count in the mean.
+    cv : int, default=5
         The number of folds.
-    target_type : {"auto", "regression", "classification"}
-    location, crs, n_jobs
-        As for every encoder.
+    {groups}
+    {time}
+    {gap}
+    {target_type}
+    {location}
+    {crs}
+    {n_jobs}
+
+    Attributes
+    ----------
+    levels_ : list of int
+    classes_ : ndarray of shape (n_classes,), or None for an amount
+
+    See Also
+    --------
+    KrigingEncoder : A smooth estimate of the target, usually the more accurate.
+    CellEncoder : The cells themselves.
+
+    References
+    ----------
+    The shrinkage is the hierarchical target encoding of Micci-Barreca (2001), SIGKDD Explorations 3(1), with
+    each level's variance by DerSimonian and Laird (1986), Controlled Clinical Trials 7(3).
 
     Examples
     --------
@@ -58,18 +79,22 @@ class CellTargetEncoder(SupervisedEncoder):
     """
 
     short_name = "cell-target"
+    _splitter = None
 
     def __init__(
         self,
         system: str = "geohash",
-        level: Any = None,
-        stats: Any = ("mean",),
-        smooth: Any = "auto",
+        level: int | str | Sequence[int | str] | None = None,
+        stats: str | Sequence[str] = ("mean",),
+        smooth: float | str = "auto",
         cv: int = 5,
         *,
+        groups: Hashable = None,
+        time: Hashable = None,
+        gap: Duration = 0,
         target_type: str = "auto",
-        location: Any = None,
-        crs: Any = None,
+        location: ColumnNames = None,
+        crs: CRSLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.system = system
@@ -77,49 +102,71 @@ class CellTargetEncoder(SupervisedEncoder):
         self.stats = stats
         self.smooth = smooth
         self.cv = cv
+        self.groups = groups
+        self.time = time
+        self.gap = gap
         self.target_type = target_type
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
 
     def _cluster_fit(self) -> ClusterFit | str:
+        if self.time is not None:
+            return "CellTargetEncoder with time="
         return "A cell's median" if "median" in as_list(self.stats) else ClusterFit.CELL_SUMS
 
-    def _fit(self, rows: Rows, y: Any) -> None:
-        self._learn(*self._training_rows(rows, y)[1:])
+    @property
+    def _n_folds(self) -> int:
+        return check_whole(self.cv, "cv", 2, 100)
 
-    def _fit_transform(self, rows: Rows, y: Any) -> np.ndarray:
-        known, locations, target = self._training_rows(rows, y)
-        folds, positions = self._learn(locations, target)
-        features = _join(
-            [table.features(at, folds) for table, at in zip(self.tables_, positions, strict=True)]
-        )
-        return self._with_new_rows(rows, known, features)
-
-    def _transform(self, rows: Rows) -> np.ndarray:
-        on_earth(rows.locations)
-        folds = recognised_folds(self.places_, rows.locations, self.tables_[0].values.shape[1] - 1)
-        return look_up(self.tables_, rows.locations, folds, self.n_jobs)
-
-    def _learn(self, locations: Locations, target: Target) -> tuple[np.ndarray, list[np.ndarray]]:
-        """Fit, and return each row's fold and its position in each table."""
-        (lon, lat), settings = on_earth(locations), CellSettings.of(self)
-        system, self.stats_ = settings.system, settings.stats
-        if settings.levels is None:
+    def _learn(self, observations: Observations) -> list[np.ndarray]:
+        """Fit, and return each observation's position in each table."""
+        target, view, weights = observations.target, observations.view, observations.weights
+        assert target is not None
+        (lon, lat), settings = on_earth(observations.locations), CellSettings.of(self, target.classes)
+        system, limits = settings.system, settings.fences(target)
+        if (levels := settings.levels) is None:
             ids = system.ids(lon, lat, system.level(FINEST), self.n_jobs)
-            counts = {level: len(cells) for level, cells in occupied_cells(system, ids)}
-            self.levels_ = [shared_level(counts, len(ids))]
-        else:
-            self.levels_ = settings.levels
-        keys = row_keys(locations)
-        self.places_, crowds = split_crowds(keys)
-        folds = training_folds(keys, crowds, settings.n_folds)
-        self.tables_, positions = [], []
-        for level in self.levels_:
-            sums, at = CellSums.of(system.ids(lon, lat, level, self.n_jobs), folds, settings.n_folds, target)
-            self.tables_.append(settings.table(level, sums, (target.values, folds, at)))
+            levels = [
+                shared_level({level: len(cells) for level, cells in occupied_cells(system, ids)}, len(ids))
+            ]
+        tables: list[CellTable | CellHistory] = []
+        positions: list[np.ndarray] = []
+        for level in levels:
+            ids = system.ids(lon, lat, level, self.n_jobs)
+            sums, at = CellSums.of(ids, view.fold, view.n_folds, target, weights, limits)
+            if view.time is None:
+                samples = (
+                    target.values,
+                    np.broadcast_to(1.0, len(at)) if weights is None else weights,
+                    view.fold,
+                    at,
+                )
+                tables.append(settings.table(level, sums, samples))
+            else:
+                tables.append(
+                    CellHistory.of(
+                        system.name, level, sums, at, observations, settings.stats, settings.smooth, limits
+                    )
+                )
             positions.append(at)
-        return folds, positions
+        self._keep(settings, target.classes, tables)
+        return positions
+
+    def _keep(
+        self, settings: "CellSettings", classes: np.ndarray | None, tables: Sequence[CellTable | CellHistory]
+    ) -> None:
+        self.stats_, self.classes_, self.tables_ = settings.stats, classes, list(tables)
+        self.levels_ = [table.level for table in tables]
+
+    def _learn_and_encode(self, observations: Observations) -> np.ndarray:
+        positions = self._learn(observations)
+        return _join(
+            [table.features(at, observations.view) for table, at in zip(self.tables_, positions, strict=True)]
+        )
+
+    def _encode(self, batch: Batch) -> np.ndarray:
+        return look_up(self.tables_, batch, self.n_jobs)
 
     def _feature_names(self) -> list[str]:
         return [
@@ -141,20 +188,22 @@ class CellSettings:
     smooth: float | None
 
     @classmethod
-    def of(cls, encoder: CellTargetEncoder) -> "CellSettings":
-        """The settings of an encoder that knows its `classes_`."""
+    def of(cls, encoder: "CellTargetEncoder", classes: np.ndarray | None) -> "CellSettings":
         system, smooth = cell_system(encoder.system), encoder.smooth
         stats = [check_choice(stat, "stats", _STATS) for stat in dict.fromkeys(as_list(encoder.stats))]
         if not stats:
             raise ValueError(f"stats is empty. Choose from {', '.join(_STATS)}.")
-        if encoder.classes_ is not None and (ranked := set(stats) - {"mean", "count"}):
+        if classes is not None and (ranked := set(stats) - {"mean", "count"}):
             raise ValueError(f"Classes have no {min(ranked)}. Choose 'mean', for their shares, or 'count'.")
         learned = isinstance(smooth, str) and smooth == "auto"
         if not learned and not (isinstance(smooth, Real) and 0 <= float(smooth) < math.inf):
             raise ValueError(f"smooth must be 'auto' or a number of rows from 0 up, not {smooth!r}.")
-        n_folds = check_whole(encoder.cv, "cv", 2, 100)
         levels = None if encoder.level is None else read_levels(system, encoder.level)
-        return cls(system, levels, stats, n_folds, None if learned else float(smooth))
+        return cls(system, levels, stats, encoder._n_folds, None if learned else float(smooth))
+
+    def fences(self, target: Target) -> Fences:
+        """Learned shrinkage also draws wild amounts in. A plain statistic takes them as they are."""
+        return fences(target.values) if self.smooth is None and target.classes is None else NO_FENCES
 
     def table(self, level: int, sums: CellSums, samples: Samples | None = None) -> CellTable:
         return CellTable.of(self.system.name, level, sums, self.stats, self.smooth, samples)
@@ -172,27 +221,18 @@ def occupied_cells(system: CellSystem, ids: np.ndarray) -> Iterator[tuple[int, n
 def shared_level(occupied: dict[int, int], rows: int) -> int:
     """The finest level whose cells hold 1.5 rows on average, given how many cells each level occupies."""
     most = max((count for count in occupied.values() if 1.5 * count <= rows), default=min(occupied.values()))
-    # Where all places are apart already, as shops are, finer cells add nothing.
+    # Where all places are in cells of their own already, finer cells add nothing.
     return min(level for level, count in occupied.items() if count == most)
 
 
-def recognised_folds(places: KeySet, locations: Locations, n_folds: int) -> np.ndarray:
-    """The fold of each row that is at one of the training `places`, and `n_folds` for a new row."""
-    at = places.recognise(locations)
-    folds = np.full(len(locations), n_folds, np.int8)
-    folds[at >= 0] = key_folds(places.keys[at[at >= 0]], n_folds)
-    return folds
-
-
-def look_up(
-    tables: list[CellTable], locations: Locations, folds: np.ndarray, n_jobs: int | None = None
-) -> np.ndarray:
-    """The features of rows in these folds."""
-    system, blocks = cell_system(tables[0].system), []
-    for table in tables:
-        ids = system.ids(*locations.points, table.level, n_jobs)
-        blocks.append(table.features(table.positions(ids), folds))
-    return _join(blocks)
+def look_up(tables: Sequence[CellTable | CellHistory], batch: Batch, n_jobs: int | None = None) -> np.ndarray:
+    system, places = cell_system(tables[0].system), on_earth(batch.locations)
+    return _join(
+        [
+            table.features(table.positions(system.ids(*places, table.level, n_jobs)), batch.view)
+            for table in tables
+        ]
+    )
 
 
 def _join(blocks: list[np.ndarray]) -> np.ndarray:

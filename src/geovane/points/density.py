@@ -1,37 +1,62 @@
 """How many fitted rows lie near each row."""
 
+import math
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from geovane._core.base import ClusterFit, GeoEncoder
+from geovane._core.base import ClusterFit
 from geovane._core.catalogue import saved
-from geovane._core.earth.local_frame import LocalFrame
-from geovane._core.earth.point_cloud import PointCloud
 from geovane._core.earth.point_tree import PointTree
 from geovane._core.earth.units import label, several_metres
-from geovane._core.errors import check_choice
+from geovane._core.errors import as_list, check_choice, check_state
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
+from geovane._core.typing import ColumnNames, CRSLike, Distances, Duration
+from geovane.points.event_counts import visible_sums
+from geovane.validation.learner import RowLearner
+from geovane.validation.points import ObservedPoints
+from geovane.validation.timeline import Timeline
+from geovane.validation.viewpoint import NEW, Batch, Observations, Viewpoint
 
 _ON_THE_EDGE = 1e-6  # Metres: more than any rounding error.
 
 
-@saved("density-encoder")
-class DensityEncoder(GeoEncoder):
-    """The number of fitted rows within each radius, the edge included.
+@saved("density-encoder", version=2)
+class DensityEncoder(RowLearner):
+    """The number of fitted rows within each radius, the edge included; with `time`, of earlier rows.
 
-    A row doesn't count itself: wherever a row lies on a fitted one, one is taken off.
+    A row doesn't count itself: wherever a row lies on a fitted one, one is taken off. If a `y` shows that the
+    table has copies, each set of them counts once.
 
     Parameters
     ----------
-    radius : float, str or a list of them
+    radius : float, str or a list of them, default=500
         Metres on the ground, or text such as "2 km". Each radius gives a column.
-    kernel : {"count", "gaussian"}
+    kernel : {"count", "gaussian"}, default="count"
         With "gaussian", a row at distance d counts for exp(-d² / 2 radius²), out to four radii.
         Divide by 2π radius² for rows per square metre.
-    location, crs, n_jobs
-        As for every encoder.
+    window : str, timedelta, float or a list of them, optional
+        With `time`, how far back to count, such as "30 days", the far end included. The window ends `gap`
+        before the row. Each window gives a column for each radius. By default, the whole past.
+    groups : str, optional
+        A column of X. Rows of one group don't count each other.
+    {time}
+    {gap}
+    {location}
+    {crs}
+    {n_jobs}
+
+    Attributes
+    ----------
+    radii_ : list of float
+        In metres.
+
+    See Also
+    --------
+    NeighborEncoder : Distances to a fixed number of rows, which find their own scale.
+    NearbyEncoder : Counts of another table's objects.
 
     Examples
     --------
@@ -40,57 +65,102 @@ class DensityEncoder(GeoEncoder):
     >>> DensityEncoder(radius=[500, "1 km"]).fit_transform(homes)
     array([[0., 1.],
            [0., 1.]], dtype=float32)
+    >>> thefts = pd.DataFrame({"lat": 60.0, "lon": 10.0, "day": ["2024-01-01", "2024-01-20", "2024-02-10"]})
+    >>> DensityEncoder(time="day", window="30 days").set_output(transform="pandas").fit_transform(thefts)
+       density_500m_30d
+    0               0.0
+    1               1.0
+    2               1.0
     """
 
     short_name = "density"
 
     def __init__(
         self,
-        radius: Any = 500,
+        radius: Distances = 500,
         kernel: str = "count",
         *,
-        location: Any = None,
-        crs: Any = None,
+        window: Duration | Sequence[Duration | None] | None = None,
+        groups: Hashable = None,
+        time: Hashable = None,
+        gap: Duration = 0,
+        location: ColumnNames = None,
+        crs: CRSLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.radius = radius
         self.kernel = kernel
+        self.window = window
+        self.groups = groups
+        self.time = time
+        self.gap = gap
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
 
     def _cluster_fit(self) -> ClusterFit | str:
-        return ClusterFit.POINT_TILES
+        return ClusterFit.POINT_TILES if not self._columns_read() else "DensityEncoder with time= or groups="
 
-    def _fit(self, rows: Rows, y: Any) -> None:
+    def _prepare(self, rows: Rows) -> None:
         self.kernel_ = check_choice(self.kernel, "kernel", ("count", "gaussian"))
         self.radii_ = several_metres(self.radius, "radius", planar=rows.locations.planar)
-        frame = LocalFrame.around(rows.locations)
-        self.points_ = PointCloud(frame, frame.space(*rows.locations.points, self.n_jobs))
+        self.windows_ = {"": math.inf}  # By the endings of their names.
+        if self.window is None:
+            return
+        if self.time is None:
+            raise ValueError(f"window={self.window!r} needs time=, the name of a column of dates.")
+        timeline, asked = Timeline.of(rows.table, self.time), as_list(self.window)
+        lengths = [math.inf if one is None else timeline.duration(one, "window") for one in asked]
+        self.windows_ = {"" if one == math.inf else f"_{timeline.label(one)}": one for one in lengths}
+        if not asked or len(self.windows_) < len(asked) or 0 in lengths:
+            raise ValueError(f"window must hold durations above 0, each once, not {self.window!r}.")
 
-    def _fit_transform(self, rows: Rows, y: Any) -> np.ndarray:
-        self._fit(rows, y)
-        return self._densities(self.points_.tree(self.n_jobs), own=1)
+    def _learn(self, observations: Observations) -> None:
+        self.points_ = ObservedPoints.of(observations, self.n_jobs)[0]
 
-    def _transform(self, rows: Rows) -> np.ndarray:
-        queries = PointTree.build(self.points_.frame.space(*rows.locations.points, self.n_jobs), self.n_jobs)
-        return self._densities(queries, own=self._on_fitted(queries))
+    def _encode(self, batch: Batch) -> np.ndarray:
+        return self._densities(
+            self.points_.cloud.frame.space(*batch.locations.points, self.n_jobs), batch.view
+        )
 
-    def _on_fitted(self, queries: PointTree) -> np.ndarray:
-        same_place = min(self.points_.frame.same_place, *self.radii_)
-        return self.points_.tree(self.n_jobs).count_within(queries, same_place, self.n_jobs) > 0
+    def _learn_and_encode(self, observations: Observations) -> np.ndarray:
+        self._learn(observations)
+        if self.points_.times is None and self.points_.groups is None:
+            return self._densities(self.points_.cloud.tree(self.n_jobs), observations.view)
+        return self._encode(observations)
 
-    def _densities(self, queries: PointTree, own: Any) -> np.ndarray:
-        frame, tree = self.points_.frame, self.points_.tree(self.n_jobs)
-        columns = allocate((len(self.radii_), len(queries)))
-        for column, radius in zip(columns, self.radii_, strict=True):
-            if self.kernel_ == "gaussian":
-                column[:] = np.maximum(tree.gaussian_sum(queries, radius, self.n_jobs) - own, 0)
-            else:
-                reach = radius * (1 + 1e-9) if frame.planar else frame.chord(radius) + _ON_THE_EDGE
-                column[:] = tree.count_within(queries, reach, self.n_jobs) - own
+    def _densities(self, queries: Any, view: Viewpoint) -> np.ndarray:
+        points, smooth = self.points_, self.kernel_ == "gaussian"
+        frame, own = points.cloud.frame, view.row != NEW
+        columns = allocate((len(self.radii_) * len(self.windows_), len(view)))
+        reaches = [
+            radius if smooth else radius * (1 + 1e-9) if frame.planar else frame.chord(radius) + _ON_THE_EDGE
+            for radius in self.radii_
+        ]
+        if points.times is None and points.groups is None:
+            queries = queries if isinstance(queries, PointTree) else PointTree.build(queries, self.n_jobs)
+            tree = points.cloud.tree(self.n_jobs)
+            sums: Any = (
+                (tree.gaussian_sum if smooth else tree.count_within)(queries, reach, self.n_jobs)
+                for reach in reaches
+            )
+        else:
+            sums = visible_sums(
+                points, queries, view, reaches, list(self.windows_.values()), smooth, self.n_jobs
+            )
+            sums = sums.reshape(columns.shape)
+            # A row's time or group has kept it out already.
+            own &= points.times is None and view.group is not None and view.group < 0
+        for column, found in zip(columns, sums, strict=True):
+            np.maximum(found - own, 0, out=column, casting="unsafe")
         return columns.T
 
     def _feature_names(self) -> list[str]:
         stem = "density" if self.kernel_ == "count" else "gaussian_density"
-        return [f"{stem}_{label(radius, planar=self.reader_.planar)}" for radius in self.radii_]
+        radii = (label(radius, planar=self.reader_.planar) for radius in self.radii_)
+        return [f"{stem}_{radius}{window}" for radius in radii for window in self.windows_]
+
+    def _check_state(self) -> None:
+        check_state(
+            not hasattr(self, "points_") or isinstance(self.points_, ObservedPoints), "the fitted points"
+        )

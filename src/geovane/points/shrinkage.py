@@ -4,31 +4,30 @@ A chain lists a target's sums from the finest cells up to one that holds everyth
 each cell of step `i`, the position of its parent in step `i + 1`.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from geovane.points.cell_sums import CellSums
+from geovane.validation.visible import other_folds
 
 
-def other_folds(values: np.ndarray, combine: np.ufunc = np.add) -> np.ndarray:
-    """For each cell, the values of all folds but each one in turn combined, and last those of all."""
-    # Subtracting a fold from the total would leave a trace of it in the last digits.
-    before = combine.accumulate(values, axis=1)
-    after = combine.accumulate(values[:, ::-1], axis=1)[:, ::-1]
-    middle = combine(before[:, :-2], after[:, 2:])
-    return np.concatenate([after[:, 1:2], middle, before[:, -2:]], axis=1)
+class Step(NamedTuple):
+    means: np.ndarray  # (cells, folds + 1, targets)
+    weights: np.ndarray  # (cells, folds + 1): a cell's own mean's share of its blend with its parent's.
+    smooth: float  # The rows that a parent counts for.
 
 
-def fixed_shrinkage(chain: list[CellSums], smooth: float) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each step, its cells' means and their weights, where the parent counts for `smooth` rows."""
+def fixed_shrinkage(chain: list[CellSums], smooth: float) -> list[Step]:
     counts = [other_folds(sums.counts) for sums in chain]
     return [
-        (_ratio(other_folds(sums.sums), count[..., None]), _ratio(count, count + smooth))
+        Step(_ratio(other_folds(sums.sums), count[..., None]), _ratio(count, count + smooth), smooth)
         for sums, count in zip(chain, counts, strict=True)
     ]
 
 
-def learned_shrinkage(chain: list[CellSums], links: list[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The same under a model in which each cell differs from its parent by a normal step.
+def learned_shrinkage(chain: list[CellSums], links: list[np.ndarray]) -> list[Step]:
+    """Empirical Bayes, under a model in which each cell differs from its parent by a normal step.
 
     The steps' variance is estimated for each level. Precisions are in units of one row's, so a parent whose
     children differ much counts each child about once, however many rows it holds.
@@ -41,10 +40,10 @@ def learned_shrinkage(chain: list[CellSums], links: list[np.ndarray]) -> list[tu
         starts = np.flatnonzero(np.diff(parent, prepend=-1))
         spread = _spread(means[:, -1], precision[:, -1], parent, starts, noise) if step >= from_step else 0.0
         passed = precision / (1 + precision * spread)
-        steps.append((means, passed * spread))
+        steps.append(Step(means, passed * spread, 1 / spread if spread else np.inf))
         precision = np.add.reduceat(passed, starts)
         means = _ratio(np.add.reduceat(passed[..., None] * means, starts), precision[..., None])
-    return [*steps, (means, np.sign(precision))]
+    return [*steps, Step(means, np.sign(precision), 0.0)]
 
 
 def _noise(chain: list[CellSums]) -> tuple[float, int]:

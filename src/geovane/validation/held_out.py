@@ -1,68 +1,91 @@
 """Training features made as far from other training rows as the model will be used."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import KFold, check_cv
 
-from geovane._core.catalogue import saved
-from geovane._core.earth.locations import Locations
-from geovane._core.errors import check_state
-from geovane.validation.recognition import KeySet, row_keys, split_crowds
+from geovane.validation.training import Training
+from geovane.validation.viewpoint import Viewpoint
 
 Splits = list[tuple[np.ndarray, np.ndarray]]
 
 
-def read_splits(cv: Any, X: Any, y: Any) -> Splits | None:
-    """The training rows and held-out rows of each fold that `cv=` asks for."""
-    if cv is None:
-        return None
-    splitter = KFold(cv, shuffle=True, random_state=0) if isinstance(cv, Integral) else check_cv(cv)
-    return [(np.asarray(train), np.asarray(test)) for train, test in splitter.split(X, y)]
+def read_splits(cv: Any, X: Any, y: Any, view: Viewpoint) -> Splits:
+    """The folds that `cv=` asks for, in which no training row has a copy or a group among the test rows.
+
+    A number gives shuffled folds. `view` is that of the table's own rows.
+    """
+    rows = np.arange(len(view))
+    # Rows that take no part in fitting are units of their own.
+    idle = view.row != rows
+    unit = np.where(idle, 3 * len(rows) - rows, view.unit)
+    if isinstance(cv, Integral):
+        units, number = np.unique(unit, return_inverse=True)
+        tests = (np.isin(number, test) for _, test in KFold(cv, shuffle=True, random_state=0).split(units))
+        splits: Any = [(rows[~test], rows[test]) for test in tests]
+    else:
+        splitter = check_cv(cv)
+        wanted = view.group is not None and "Group" in type(splitter).__name__
+        splits = splitter.split(X, y, unit) if wanted else splitter.split(X, y)
+    observation = np.where(idle, rows, view.observation)
+    purged = []
+    for train, test in splits:
+        train, test = rows[train], rows[test]
+        # Copies go where their first row goes.
+        first = np.zeros((2, len(rows)), bool)
+        first[0, train] = first[1, test] = True
+        tested = first[1][observation]
+        trained = first[0][observation] & ~tested & ~np.isin(unit, unit[tested])
+        purged.append((rows[trained], rows[tested]))
+    return purged
 
 
-@saved("held-out")
-@dataclass(frozen=True)
-class HeldOut:
-    """The features that training rows got while they were held out, so that `transform` gives them again."""
+def held_out_features(
+    training: Training, splits: Splits, encode: Callable[[Training, np.ndarray, Viewpoint], np.ndarray]
+) -> np.ndarray:
+    """For every row of the table, the features that it got while it was held out.
 
-    known: KeySet
-    features: np.ndarray
+    `encode(part, chosen, view)` fits to `part`, and gives the features of the rows that a mask chooses, from
+    a viewpoint of the whole table. A row that is never held out, as the first of a time series are not, is
+    encoded within the smallest training set that holds it.
+    """
+    n, view = len(training.view), training.view
+    splits = [(train, test) for train, test in splits if training.lends[train].any()]
+    if not splits:
+        raise ValueError("No fold of cv has rows to train on. Use fewer folds, or more groups.")
+    order = sorted(range(len(splits)), key=lambda at: -len(splits[at][0]))
+    source, tested = np.full(n, order[-1]), np.zeros(n, bool)
+    for at in order:
+        source[splits[at][0]] = at
+    for at, (_, test) in enumerate(splits):
+        source[test], tested[test] = at, True
+    new, features = view.as_new(), None
+    mixed = Viewpoint(
+        *(
+            np.where(tested, getattr(new, name), getattr(view, name))
+            for name in ("row", "observation", "fold")
+        ),
+        view.n_folds,
+        view.group,
+        view.time,
+        view.gap,
+    )
+    for at in np.unique(source):
+        chosen, trained = source == at, np.zeros(n, bool)
+        trained[splits[at][0]] = True
+        part = encode(training.only(trained), chosen, mixed)
+        features = np.empty((n, part.shape[1]), part.dtype) if features is None else features
+        features[chosen] = part
+    assert features is not None
+    return features
 
-    def __post_init__(self) -> None:
-        check_state(self.features.ndim == 2 and len(self.features) == len(self.known), "held-out features")
 
-    @classmethod
-    def replace(
-        cls,
-        features: np.ndarray,
-        locations: Locations,
-        columns: np.ndarray,
-        splits: Splits,
-        used: np.ndarray,
-        encode: Callable[[np.ndarray, np.ndarray], np.ndarray],
-    ) -> "HeldOut":
-        """Overwrite each held-out row's features with `encode(train, test)`.
-
-        The splits count all of the input's rows, and the other arguments only those that `used` marks.
-        """
-        positions = np.cumsum(used) - 1
-        for split in splits:
-            train, test = (positions[rows[used[rows]]] for rows in split)
-            if len(train) and len(test):
-                features[test] = encode(train, test)
-        keys = row_keys(locations, columns)
-        known, _ = split_crowds(keys)
-        at = known.positions(keys)
-        first = np.flatnonzero(at >= 0)[np.unique(at[at >= 0], return_index=True)[1]]
-        held_out = cls(known, features[first])
-        held_out.restore(features, locations, columns)
-        return held_out
-
-    def restore(self, features: np.ndarray, locations: Locations, columns: np.ndarray) -> None:
-        """Overwrite the features of any training rows."""
-        at = self.known.recognise(locations, columns)
-        features[at >= 0] = self.features[at[at >= 0]]
+def restore_held_out(features: np.ndarray, held_out: np.ndarray | None, view: Viewpoint) -> np.ndarray:
+    """Overwrite the features of any training rows."""
+    if held_out is not None:
+        known = view.row >= 0
+        features[known] = held_out[view.row[known]]
+    return features

@@ -1,127 +1,260 @@
-"""Recognising a training row by its values, so that it never sees itself."""
+"""Recognising training rows by their values, so that `transform` gives them what `fit_transform` gave."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from geovane._core.arrays import kernel_array, kernel_view, sample
 from geovane._core.catalogue import saved
-from geovane._core.earth.locations import Locations
-from geovane._core.errors import check_state
-from geovane._kernels.keys import earth_keys, folds_of, stir
+from geovane._core.earth.crs import is_geographic
+from geovane._core.errors import CountWarning, check_state, warn
+from geovane._core.inputs.reader import Rows
+from geovane._core.inputs.table import Table
+from geovane._core.threads import map_ranges
+from geovane._kernels import matching
+from geovane._kernels.keys import NOWHERE, ROW
+from geovane.validation.places import PlaceGrid, combined, first_of, numbered
+from geovane.validation.timeline import Timeline
+from geovane.validation.viewpoint import NEW, SEVERAL, Viewpoint
 
-CROWD = 20  # So many rows that are alike are a shop or a stop, not one row and its copies.
-_RARE = 0.02  # The share of other rows that may have an amount, for it still to be rare.
-_SLACK = 0.02  # Of a square of the keys' grid: 2 mm, which is more than reprojection moves a place.
-
-
-def row_keys(
-    locations: Locations, columns: np.ndarray | None = None, nudge: tuple[float, float] = (0.0, 0.0)
-) -> np.ndarray:
-    """An int64 that rows share if they are at one place, to about 10 cm, and agree in the (n, k) columns."""
-    keys = np.zeros(len(locations), np.int64)
-    if locations.planar:
-        for axis in locations.points:
-            stir(axis, keys)
-    else:
-        earth_keys(*locations.points, *nudge, keys)
-    for column in () if columns is None else columns.T:
-        # At float32's precision, so that a table that was saved or downcast is still recognised.
-        stir(np.clip(column, -3e38, 3e38).astype(np.float32).astype(np.float64), keys)
-    return keys
+_NONE = np.empty(0)
+_part: ContextVar[tuple[int, bool]] = ContextVar("part", default=(0, True))
 
 
-def key_folds(keys: np.ndarray, n_folds: int) -> np.ndarray:
-    """A fold for each key, which depends on nothing else."""
-    folds = np.empty(len(keys), np.int8)
-    folds_of(keys, n_folds, folds)
-    return folds
+@contextmanager
+def part_of_table(start: int, last: bool) -> Iterator[None]:
+    """Say that the batch transformed in this block is a table's rows from `start` on, and if it ends there.
+
+    Repeated measurements are told apart only by their positions in the whole training table.
+    """
+    token = _part.set((start, last))
+    try:
+        yield
+    finally:
+        _part.reset(token)
 
 
-def training_folds(keys: np.ndarray, crowds: "KeySet", n_folds: int, first: int = 0) -> np.ndarray:
-    """The fold of each training row, where `first` training rows come before these."""
-    folds = key_folds(keys, n_folds)
-    if len(crowds):
-        crowded = np.flatnonzero(crowds.positions(keys) >= 0)
-        # Only their positions tell a crowd's rows apart.
-        folds[crowded] = key_folds((first + crowded).astype(np.int64) << 34, n_folds)
-    return folds
+def sketch_weights(columns: list[np.ndarray]) -> np.ndarray:
+    """Weights under which no column drowns the others, and no two rows of whole numbers have one sum."""
+    spreads = [pd.Series(column[sample(len(column), 1000)]).clip(-1e150, 1e150).std() for column in columns]
+    return np.random.default_rng(0).uniform(1, 2, len(columns)) / np.fmax(np.array(spreads), 0.01)
 
 
-@saved("key-set")
+def sketch(columns: list[np.ndarray], weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A weighted sum of each row's columns, and how far rounding can have moved it; or nothing."""
+    check_state(len(columns) == len(weights), "the training rows")
+    if not columns:
+        return _NONE, _NONE
+    sums, slack = np.zeros((2, len(columns[0])))
+    for column, weight in zip(columns, weights.tolist(), strict=True):
+        matching.add_to_sketches(kernel_view(column), weight, sums, slack)
+    return sums, slack
+
+
 @dataclass(frozen=True)
-class KeySet:
-    """Distinct keys, in order."""
+class Probe:
+    """What is compared of each row of a batch. Rows with no location have NaN."""
 
-    keys: np.ndarray
+    arrays: matching.Query  # x and y on the grid's axes, then in their own CRS; the sketch and its slack.
+    projected: bool
 
-    def __post_init__(self) -> None:
-        listed = self.keys.ndim == 1 and self.keys.dtype == np.int64
-        check_state(listed and (self.keys[1:] > self.keys[:-1]).all(), "the training rows' keys")
+    @classmethod
+    def of(cls, rows: Rows, sketches: tuple[np.ndarray, np.ndarray] = (_NONE, _NONE)) -> "Probe":
+        places = rows.locations
+        own = places.xy or tuple(places.bounds.T[:2])
+        x, y, own_x, own_y = (kernel_view(rows.restore(axis)) for axis in (*places.points, *own))
+        return cls((x, y, own_x, own_y, *sketches), not (places.planar or is_geographic(places.crs)))
 
     def __len__(self) -> int:
-        return len(self.keys)
+        return len(self.arrays[0])
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return KeySet, (self.keys,)
+    def take(self, rows: Any) -> "Probe":
+        arrays: Any = tuple(part[rows] if len(part) else part for part in self.arrays)
+        return Probe(arrays, self.projected)
 
-    def positions(self, keys: np.ndarray) -> np.ndarray:
-        """Where each key is in the set, or -1."""
-        if not len(self):
-            return np.full(len(keys), -1)
-        if len(keys) > 2_000 + len(self) // 20:
-            return self._index.get_indexer(keys)
-        at = np.minimum(np.searchsorted(self.keys, keys), len(self) - 1)
-        return np.where(self.keys[at] == keys, at, -1)
 
-    def recognise(self, locations: Locations, columns: np.ndarray | None = None) -> np.ndarray:
-        """Where each row's key is in the set, or -1, even if reprojection took it over a square's edge."""
-        keys = row_keys(locations, columns)
-        found = self.positions(keys)
-        if locations.planar or found.min(initial=0) >= 0:
-            return found
-        for nudge in ((_SLACK, _SLACK), (-_SLACK, -_SLACK), (_SLACK, -_SLACK), (-_SLACK, _SLACK)):
-            others = row_keys(locations, columns, nudge)
-            if len(moved := np.flatnonzero((others != keys) & (found < 0))):
-                found[moved] = self.positions(others[moved])
-        return found
+@saved("groups")
+@dataclass(frozen=True)
+class Groups:
+    """The groups that a column names, and each one's fold."""
+
+    column: Any
+    names: np.ndarray
+    folds: np.ndarray
+
+    def __post_init__(self) -> None:
+        check_state(self.names.shape == self.folds.shape == (len(self.names),), "the groups")
+
+    @classmethod
+    def of(cls, column: Any, sizes: pd.Series, n_folds: int) -> "Groups":
+        """Groups with these numbers of rows, dealt back and forth from the largest, so the folds are even."""
+        sizes = sizes.sort_index().sort_values(ascending=False, kind="stable")
+        if len(sizes) < 2:
+            raise ValueError(
+                f"Column {column!r} has {len(sizes)} group, so no row could see any other. Leave out groups=."
+            )
+        turn = np.arange(len(sizes)) % (2 * n_folds)
+        return cls(
+            column, sizes.index.to_numpy(object), np.minimum(turn, 2 * n_folds - 1 - turn).astype(np.int8)
+        )
+
+    @staticmethod
+    def sizes(table: Table, column: Any, used: np.ndarray) -> pd.Series:
+        codes, texts = table.categories(column)
+        counts = pd.Series(np.bincount(codes[used & (codes >= 0)], minlength=len(texts)), texts, np.int64)
+        return counts[counts > 0].groupby(level=0).sum()
+
+    def read(self, table: Table) -> np.ndarray:
+        """Each row's group, or `NEW`. New rows need not have the column."""
+        if self.column not in table.names:
+            return np.full(len(table), NEW, np.int32)
+        codes, texts = table.categories(self.column)
+        return np.array([*(self._numbers.get(text, NEW) for text in texts), NEW], np.int32)[codes]
 
     @cached_property
-    def _index(self) -> pd.Index:
-        index = pd.Index(self.keys, copy=False)
-        # pandas fills its hash table on first use, which isn't safe once threads share it.
-        index.get_indexer(self.keys[:1])
-        return index
+    def _numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.names)}
 
 
-def split_crowds(keys: np.ndarray) -> tuple[KeySet, KeySet]:
-    """The keys that fewer than `CROWD` rows hold, and the others."""
-    ordered = np.sort(keys)
-    first = np.ones(len(keys), bool)
-    first[1:] = ordered[1:] != ordered[:-1]
-    crowded = np.zeros(len(keys), bool)
-    crowded[: 1 - CROWD] = ordered[CROWD - 1 :] == ordered[: 1 - CROWD]
-    return KeySet(ordered[first & ~crowded]), KeySet(ordered[first & crowded])
+@saved("training-rows")
+@dataclass(frozen=True)
+class TrainingRows:
+    """What is kept of each row of the training table. A row that took no part has the fold `n_folds`."""
+
+    grid: PlaceGrid
+    places: np.ndarray
+    observations: np.ndarray
+    folds: np.ndarray
+    n_folds: int
+    weights: np.ndarray  # Of the columns in a sketch, with the time last.
+    sketches: np.ndarray  # Empty if there are no columns.
+    groups: Groups | None = None
+    group: np.ndarray | None = None
+    timeline: Timeline | None = None
+    time: np.ndarray | None = None
+    gap: float = 0.0
+
+    def __post_init__(self) -> None:
+        n, optional = len(self.places), [part for part in (self.group, self.time) if part is not None]
+        folds = np.append(self.folds, self.groups.folds) if self.groups else self.folds
+        check_state(
+            all(part.shape == (n,) for part in (self.places, self.observations, self.folds, *optional))
+            and self.sketches.shape == (n * bool(len(self.weights)),)
+            and (self.places.dtype, self.sketches.dtype) == (np.int64, np.float64)
+            and 0 <= folds.min(initial=0) <= folds.max(initial=0) <= self.n_folds
+            and (self.groups is None, self.timeline is None) == (self.group is None, self.time is None),
+            "the training rows",
+        )
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TrainingRows, tuple(getattr(self, field.name) for field in fields(self))
+
+    def view(self, rows: Rows, columns: np.ndarray, n_jobs: int | None = None) -> Viewpoint:
+        """The viewpoint of every row of a table, with a location or not, given its (n, k) other columns."""
+        time = read_times(self.timeline, rows.table)
+        probe = Probe.of(rows, sketch(sketched(columns, time), self.weights))
+        start, last = _part.get()
+        stop = start + len(probe)
+        whole = (stop == len(self) if last else stop < len(self)) and self.in_step(probe, slice(start, stop))
+        group = self.groups.read(rows.table) if self.groups else None
+        return self.viewpoint(
+            probe, np.arange(start, stop, dtype=np.int32) if whole else None, group, time, n_jobs
+        )
+
+    def in_step(self, probe: Probe, own: Any) -> bool:
+        """Whether a batch is, row by row, the training rows at the positions `own`."""
+        sketches = self.sketches[own] if len(self.sketches) else _NONE
+        return matching.in_step(self.places[own], sketches, probe.arrays, probe.projected, self.grid.terms)
+
+    def viewpoint(
+        self,
+        probe: Probe,
+        own: np.ndarray | None,
+        group: np.ndarray | None,
+        time: np.ndarray | None,
+        n_jobs: int | None = None,
+    ) -> Viewpoint:
+        """The viewpoint of rows that are known to be the training rows `own`, or else are looked up."""
+        if own is None:
+            nearest, row = self._match(probe, n_jobs)
+        else:
+            nearest, row = own, own.copy()
+            if len(idle := np.flatnonzero(self.folds[own] == self.n_folds)):
+                nearest[idle], row[idle] = self._match(probe.take(idle), n_jobs)
+        if time is not None and self.time is not None:
+            # Rounding must not move a row after itself.
+            time = np.where(nearest >= 0, self.time[nearest], time)
+        if group is not None and self.group is not None:
+            row = np.where((row >= 0) & (group >= 0) & (group != self.group[row]), NEW, row)
+            group = np.where(row >= 0, self.group[row], group)
+        known = row >= 0
+        if known.all():
+            observation, fold = self.observations[row], self.folds[row]
+        else:
+            observation, fold = np.full(len(row), NEW, np.int32), np.full(len(row), self.n_folds, np.int8)
+            observation[known], fold[known] = self.observations[row[known]], self.folds[row[known]]
+        if group is not None and self.groups:
+            fold = np.where(group >= 0, self.groups.folds[group], fold)
+        return Viewpoint(row, observation, fold, self.n_folds, group, time, self.gap)
+
+    def _match(self, probe: Probe, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+        """A training row that each row matches, or `NEW`; and the same with `SEVERAL` where it isn't one."""
+        (index, nearest, rows), found = self._index, np.empty(len(probe), np.int32)
+
+        def work(start: int, stop: int) -> None:
+            part = probe.take(slice(start, stop))
+            matching.match(index, part.arrays, part.projected, self.grid.terms, found[start:stop])
+
+        map_ranges(work, len(probe), n_jobs, grain=50_000)
+        return nearest[found], rows[found]
+
+    @cached_property
+    def _index(self) -> tuple[tuple[np.ndarray, ...], np.ndarray, np.ndarray]:
+        """The kernel's arrays; and for each of its entries, then for none, the two results of `_match`."""
+        used, sketches, starts = np.flatnonzero(self.folds < self.n_folds), _NONE, np.empty(0, np.int64)
+        places = self.places[used]
+        heads, entry = numbered(
+            first_of(combined(places, self.sketches[used].view(np.int64) if len(self.sketches) else None))
+        )
+        nearest = used[heads].astype(np.int32)
+        rows, places = nearest.copy(), places[heads]
+        rows[entry[self.observations[used] != self.observations[nearest][entry]]] = SEVERAL
+        if len(self.sketches):
+            sketches = self.sketches[nearest]
+            heads, place = numbered(first_of(places))
+            order = np.lexsort((sketches, place)) if len(heads) < len(places) else slice(None)
+            nearest, rows, sketches, places = nearest[order], rows[order], sketches[order], places[heads]
+            starts = np.append(0, np.cumsum(np.bincount(place)))
+        keys = kernel_array(np.where(places == NOWHERE, ROW * ROW - 1, places), np.int64)
+        slots, links = np.full(1 << len(keys).bit_length(), -1, np.int32), np.empty(len(keys), np.int32)
+        matching.chain(keys, slots, links)
+        none = np.int32(NEW)
+        return (keys, slots, links, starts, sketches), np.append(nearest, none), np.append(rows, none)
 
 
-def originals(places: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-    """For each row, the first row of which it is a copy, whatever their other columns say, or else itself.
+def sketched(columns: np.ndarray, time: np.ndarray | None) -> list[np.ndarray]:
+    return [*columns.T, *([] if time is None else [time])]
 
-    A few rows at one place that share a rare amount are copies, such as a join leaves. A common amount, like
-    a count of 0, is shared by chance, and to keep those rows apart would tell a row its own target.
-    """
-    rows = np.arange(len(places))
-    shared = np.flatnonzero(pd.Index(places).duplicated(keep=False))
-    values = pd.factorize(amounts)[0]
-    _, first, group, sizes = np.unique(
-        pd.factorize(places[shared])[0] * len(rows) + values[shared],
-        return_index=True,
-        return_inverse=True,
-        return_counts=True,
-    )
-    elsewhere = np.bincount(values)[values[shared]] - sizes[group]
-    copied = (sizes[group] < CROWD) & (elsewhere <= _RARE * len(rows))
-    rows[shared[copied]] = shared[first[group[copied]]]
-    return rows
+
+def read_times(timeline: Timeline | None, table: Table) -> np.ndarray | None:
+    if timeline is None:
+        return None
+    times = timeline.read(table)
+    if missing := int(np.count_nonzero(np.isnan(times))):
+        warn(
+            CountWarning(
+                missing,
+                f"had no time in column {timeline.column!r}.",
+                "They see no rows, and none sees them.",
+            )
+        )
+    return times

@@ -20,7 +20,7 @@ from geovane._core.inputs.table import Table
 from geovane._core.inputs.target import read_target, refuse_giveaway
 from geovane.columns.plan import ColumnPlan, distinct_names
 from geovane.context.base import as_layers
-from geovane.validation.held_out import read_splits
+from geovane.points.former import read_splits
 from geovane.vectorizer import trips
 from geovane.vectorizer.place import Columns, Place
 

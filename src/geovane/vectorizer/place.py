@@ -10,9 +10,8 @@ from geovane._core.inputs.target import Target
 from geovane.context.nearby import NearbyEncoder
 from geovane.layers.layer import Layer
 from geovane.points.coordinates import CoordinateEncoder
+from geovane.points.former import Neighbors, Splits
 from geovane.points.kriging.encoder import Kriging
-from geovane.points.neighbors import Neighbors
-from geovane.validation.held_out import Splits
 
 _NEIGHBOURS = 10
 

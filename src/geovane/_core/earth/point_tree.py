@@ -93,16 +93,17 @@ class PointTree:
         self, queries: "np.ndarray | PointTree", chord: float, n_jobs: int | None = None
     ) -> np.ndarray:
         """How many points are at most `chord` from each query."""
-        return self._sum_within(_as_tree(queries, n_jobs), chord, False, n_jobs)
+        return self.sum_within(_as_tree(queries, n_jobs), chord, False, n_jobs)
 
     def gaussian_sum(
         self, queries: "np.ndarray | PointTree", sigma: float, n_jobs: int | None = None
     ) -> np.ndarray:
         """The sum of exp(-chord² / 2 sigma²) over the points within `GAUSSIAN_REACH` sigmas of each query."""
         reach = GAUSSIAN_REACH * sigma
-        return self._sum_within(_as_tree(queries, n_jobs), reach, True, n_jobs) / WEIGHT_PARTS
+        return self.sum_within(_as_tree(queries, n_jobs), reach, True, n_jobs) / WEIGHT_PARTS
 
-    def _sum_within(self, asking: "PointTree", reach: float, smooth: bool, n_jobs: int | None) -> np.ndarray:
+    def sum_within(self, asking: "PointTree", reach: float, smooth: bool, n_jobs: int | None) -> np.ndarray:
+        """Either of those two, with Gaussian weights in whole `WEIGHT_PARTS`."""
         in_order, sums = np.empty((2, len(asking)), np.int64)
         ours, theirs = (self.xyz, self.spans, self.boxes), (asking.xyz, asking.spans, asking.boxes)
 

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from geovane._core.base import SupervisedEncoder
 from geovane._core.catalogue import saved
 from geovane._core.earth.locations import Locations
 from geovane._core.errors import as_list, check_state
 from geovane._core.inputs.reader import Rows
 from geovane._core.inputs.target import Target
 from geovane.columns.plan import ColumnPlan, other_columns
+from geovane.points.former import HeldOut, Splits, SupervisedEncoder, read_splits
 from geovane.points.kriging.model import KrigingModel
-from geovane.validation.held_out import HeldOut, Splits, read_splits
 
 
 @saved("kriging")

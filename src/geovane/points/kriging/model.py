@@ -22,9 +22,9 @@ from geovane._core.errors import check_state
 from geovane._core.memory import allocate
 from geovane._core.threads import map_ranges
 from geovane._kernels.kriging import add_weighted, departures
+from geovane.points.former import KeySet, originals, row_keys, split_crowds, training_folds
 from geovane.points.kriging.covariance import Conditioning, Covariance
 from geovane.points.kriging.trend import Trend
-from geovane.validation.recognition import KeySet, originals, row_keys, split_crowds, training_folds
 
 FOLDS = 5
 MAX_COVARIATES = 1000
