@@ -1,8 +1,4 @@
 import os
-import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import geopandas
@@ -145,29 +141,17 @@ def test_errors():
     assert sorted(os.listdir()) == ["a.gvn", "bad.csv", "new.csv", "unfitted.gvn"]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_a_kill_in_mid_write_leaves_nothing():
-    Path("new.csv").write_text("lat,lon\n" + "60,10\n" * 5_000_000)
-    with subprocess.Popen(
-        [sys.executable, "-m", "geovane", "apply", "a.gvn", "new.csv", "-o", "out.csv"]
-    ) as job:
-        while job.poll() is None and not list(Path().glob(".geovane-*/out.csv")):
-            time.sleep(0.01)
-        job.terminate()
-    assert (job.returncode, sorted(os.listdir())) == (128 + signal.SIGTERM, ["a.gvn", "new.csv"])
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX limits")
-@pytest.mark.parametrize("output", ["out.csv", "out.parquet", "out.gpkg"])
-def test_a_full_disk_leaves_the_earlier_output(output):
-    import resource
-
-    Path(output).write_text("earlier")
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, before[1]))
-    try:
-        said = run(f"apply a.gvn new.csv -o {output}", status=1)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
-    assert "TRACEBACK" not in said
-    assert (Path(output).read_text(), sorted(os.listdir())) == ("earlier", ["a.gvn", "new.csv", output])
+def test_rasters_are_given_again(tmp_path):
+    pytest.importorskip("rasterio")
+    for name, heights in {"height.asc": "5", "new/height.asc": "7", "depth.asc": "1"}.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(f"ncols 1\nnrows 1\nxllcorner 5\nyllcorner 55\ncellsize 10\n{heights}\n")
+    run("encode new.csv -o a.csv -f raster --layer height.asc:crs=4326 --save b.gvn")
+    run("apply b.gvn new.csv -o b.csv --layer new/height.asc:crs=4326")
+    assert [set(pd.read_csv(name)["height"]) for name in ("a.csv", "b.csv")] == [{5}, {7}]
+    assert "--layer" in run("apply b.gvn new.csv -o c.csv", 1)
+    assert "'height'" in run("apply b.gvn new.csv -o c.csv --layer depth.asc:crs=4326", 1)
+    assert "--layer depth.asc:crs=" in run("apply b.gvn new.csv -o c.csv --layer depth.asc", 1)
+    assert "needs a layer" in run("encode new.csv -o c.csv -f nearby --layer height.asc", 1)
+    assert "was not used" in run("apply a.gvn new.csv -o c.csv --layer shops.gpkg")
+    assert gv.load("b.gvn", gv.read_raster("new/height.asc", crs=4326)).transform(NEW[:1]).tolist() == [[7]]

@@ -1,7 +1,6 @@
 import csv
 import gzip
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -46,14 +45,6 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--features" in done.stdout and "--separator" in done.stdout
     assert not {"numpy", "numba", "rich", "pandas"} & set(done.stderr.split())
-
-
-def test_only_the_first_run_compiles_and_it_says_so(tmp_path):
-    Path("two.csv").write_text("lat,lon\n60,10\n61,10\n")
-    command = [sys.executable, "-m", "geovane", "encode", "two.csv", "-o", "out.csv", "-f", "cell"]
-    fresh = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
-    said = [subprocess.run(command, env=fresh, capture_output=True, check=True).stderr for _ in range(2)]
-    assert [text.count(b"Compiling kernels") for text in said] == [1, 0]
 
 
 def test_the_default_is_the_vectorizer():

@@ -1,8 +1,13 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import numba
 import numpy as np
 import pytest
 
 from geovane._kernels import jit
+from tests.cli.running import run
 
 
 def total(values):
@@ -59,3 +64,19 @@ def test_a_family_is_used_only_by_processors_with_its_instructions(monkeypatch):
     monkeypatch.setattr(jit, "FAMILIES", {"future": ["no-such-instruction"], "generic": []})
     codegen = numba.core.registry.cpu_target.target_context.codegen()
     assert [name for _, name, _ in jit._processors(codegen)][1:] == ["generic"]
+
+
+def test_only_the_first_run_compiles_and_compile_serves_other_processors(folder, tmp_path, monkeypatch):
+    def says_it_compiles():
+        command = [sys.executable, "-m", "geovane", "encode", "two.csv", "-o", "out.csv", "-f", "cell"]
+        return b"Compiling kernels" in subprocess.run(command, capture_output=True, check=True).stderr
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(jit, "FAMILIES", {"generic": []})
+    Path("two.csv").write_text("lat,lon\n60,10\n61,10\n")
+    assert says_it_compiles()
+    for_this_processor, expected = list(folder.iterdir()), Path("out.csv").read_text()
+    run("compile --only-cached")
+    for path in for_this_processor:
+        path.unlink()
+    assert not says_it_compiles() and Path("out.csv").read_text() == expected

@@ -24,19 +24,20 @@ class Features:
     """The output of a fitted transformer, or the predictions of any other model.
 
     It can be pickled, and gives the same columns for every batch. `sample` is a few rows of X, and `taken`
-    names the user's columns.
+    names the user's columns. `level` is that of a model's intervals.
     """
 
-    def __init__(self, model: Any, sample: pd.DataFrame, taken: Sequence[str]) -> None:
+    def __init__(self, model: Any, sample: pd.DataFrame, taken: Sequence[str], level: float = 0.9) -> None:
+        self._level = level
         # A union's own transform would make one array of text and numbers, all as Python objects.
         parts = encoders_of(model)
         with holding_counts():
-            results = [_run(part, sample[:1]) for part in parts]
+            results = [self._run(part, sample[:1]) for part in parts]
         self._parts = list(map(_with_quick_text, parts, results))
         blocks = list(map(as_block, results))
         self.width = sum(block.shape[1] for block in blocks)
         self.is_sparse = any(map(sparse.issparse, blocks))
-        self.names = _names(model, self.width) if self.width <= MAX_NAMED else None
+        self.names = _names(model, results[0], self.width) if self.width <= MAX_NAMED else None
         # GeoVectorizer hands back the user's numbers under their own names. The output has those already.
         present = {name.strip().lower() for name in taken}
         own = {name for part in parts for name in _passed_through(part) if name.strip().lower() in present}
@@ -55,7 +56,9 @@ class Features:
     def blocks(self, X: pd.DataFrame, ready: dict[int, Block] | None = None) -> list[Block]:
         """Each part's features. `ready` holds those that are known already, by the part's position."""
         ready = ready or {}
-        return [ready[at] if at in ready else as_block(_run(part, X)) for at, part in enumerate(self._parts)]
+        return [
+            ready[at] if at in ready else as_block(self._run(part, X)) for at, part in enumerate(self._parts)
+        ]
 
     def join(self, batch: pa.Table, blocks: Iterable[Block]) -> pa.Table:
         """The user's columns, then the features."""
@@ -67,6 +70,11 @@ class Features:
             [*batch.columns, *kept], schema=pa.schema([*batch.schema, *fields], batch.schema.metadata)
         )
 
+    def _run(self, part: Any, X: pd.DataFrame) -> Any:
+        if hasattr(part, "_prediction_columns"):
+            return part._prediction_columns(X, level=self._level)
+        return part.transform(X) if hasattr(part, "transform") else part.predict(X)
+
 
 def as_block(result: Any) -> Any:
     """What a transformer returned, as a `Block`. In a table, NaN becomes a gap."""
@@ -74,8 +82,8 @@ def as_block(result: Any) -> Any:
         return sparse.csr_matrix(result)
     if isinstance(result, np.ndarray):
         columns = [_column(column) for column in np.ascontiguousarray(np.atleast_2d(result.T))]
-    elif isinstance(result, pd.DataFrame):
-        columns = [_column(column.to_numpy()) for _, column in result.items()]
+    elif isinstance(result, pd.DataFrame | dict):
+        columns = [_column(np.asarray(column)) for _, column in result.items()]
     else:
         columns = nw.from_native(result, eager_only=True).to_arrow().columns
     return pa.table(columns, names=list(map(str, range(len(columns)))))
@@ -95,10 +103,6 @@ def as_matrix(blocks: Iterable[Block]) -> sparse.csr_matrix:
     return matrices[0] if len(matrices) == 1 else sparse.hstack(matrices, format="csr")
 
 
-def _run(part: Any, X: pd.DataFrame) -> Any:
-    return part.transform(X) if hasattr(part, "transform") else part.predict(X)
-
-
 def _column(values: np.ndarray) -> pa.Array:
     if values.dtype == object:
         column = pa.array(values, from_pandas=True)
@@ -116,7 +120,9 @@ def _with_quick_text(part: Any, result: Any) -> Any:
     return part.set_output(transform="polars")
 
 
-def _names(model: Any, width: int) -> list[str]:
+def _names(model: Any, result: Any, width: int) -> list[str]:
+    if hasattr(model, "_prediction_columns"):
+        return list(result)
     if not hasattr(model, "transform"):
         return ["prediction"] if width == 1 else [f"prediction_{at}" for at in range(width)]
     return [str(name) for name in model.get_feature_names_out()]

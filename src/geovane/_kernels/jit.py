@@ -10,17 +10,18 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numba
 from llvmlite.binding import get_host_cpu_features
-from numba.core import caching, compiler, serialize
+from numba.core import caching, compiler, registry, serialize
 from numba.core.runtime import rtsys
 from platformdirs import user_cache_dir
 
-# Where `geovane compile` leaves kernels: beside the package, as Python does bytecode, so any user finds them.
-PREPARED = Path(__file__).with_name("__pycache__") / "kernels"
+# Where `geovane compile` leaves kernels: inside the package, so that every user finds them.
+PREPARED = Path(__file__).with_name("prepared")
 
 # LLVM's names for families of processors, the fastest first, and the instructions that each relies on.
 _X86_V3 = "avx avx2 bmi bmi2 cx16 f16c fma lzcnt movbe popcnt sahf sse3 sse4.1 sse4.2 ssse3 xsave"
@@ -39,7 +40,7 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
     def decorate(function: Callable[..., Any]) -> Any:
         compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
-        compiled._cache = _KernelCache(function)
+        compiled._cache = KernelCache(function)
         return compiled
 
     return decorate
@@ -50,28 +51,29 @@ def inline(function: Callable[..., Any]) -> Any:
     return numba.njit(inline="always", error_model="numpy")(function)
 
 
-class _KernelCache(caching.NullCache):
+class KernelCache(caching.NullCache):
     """A cache that only ever saves time. If it is damaged, full or read-only, the kernel is compiled.
 
     Numba's own would run a damaged file's machine code, and watches only the caller's source for changes.
     Here each signature has a file of its own, so processes share no index, and it starts with a checksum.
     """
 
+    failure: ClassVar[OSError | None] = None  # Why a kernel could not be kept, if one couldn't.
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
 
     @property
     def cache_path(self) -> Path:
-        return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("geovane"))
+        return _folder()
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         for processor in _processors(target_context.codegen()):
             for folder in (self.cache_path, PREPARED):
-                with suppress(Exception):  # Absent or unreadable; or whole, but from another build of Numba.
-                    content = (folder / self._name(sig, processor)).read_bytes()
-                    if content[:32] == hashlib.sha256(content[32:]).digest():
-                        rtsys.initialize(target_context)  # The rest of the compiler takes 0.2 s to load.
-                        return compiler.CompileResult._rebuild(target_context, *pickle.loads(content[32:]))
+                with suppress(Exception):  # Absent, unreadable, damaged, or from another build of Numba.
+                    parts = _read(folder / self._name(sig, processor))
+                    rtsys.initialize(target_context)  # The rest of the compiler takes 0.2 s to load.
+                    return compiler.CompileResult._rebuild(target_context, *parts)
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
@@ -80,13 +82,14 @@ class _KernelCache(caching.NullCache):
         content = serialize.dumps(cres._reduce())
         path = self.cache_path / self._name(sig, cres.codegen.magic_tuple())
         draft = path.with_suffix(f".{uuid.uuid4().hex}")
-        with suppress(OSError):
+        try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                draft.write_bytes(hashlib.sha256(content).digest() + content)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+            draft.write_bytes(hashlib.sha256(content).digest() + content)
+            draft.replace(path)
+        except OSError as error:
+            KernelCache.failure = error
+            with suppress(OSError):
+                draft.unlink()
 
     def _name(self, sig: Any, processor: tuple[str, str, str]) -> str:
         function = self._function
@@ -95,13 +98,41 @@ class _KernelCache(caching.NullCache):
         return f"{function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel"
 
 
+def cached_signatures() -> set[tuple[str, str, Any]]:
+    """The module, name and argument types of each kernel that is cached for this release and processor."""
+    found, own = set(), registry.cpu_target.target_context.codegen().magic_tuple()
+    for path in _folder().glob("*.kernel"):
+        with suppress(Exception):  # As in loading.
+            _, described, _, signature, *_ = _read(path)
+            module, name = described.modname, described.qualname
+            if getattr(import_module(module), name)._cache._name(signature.args, own) == path.name:
+                found.add((module, name, signature.args))
+    return found
+
+
+def runnable_families() -> list[str]:
+    """The families of processors that this one belongs to."""
+    return [
+        name for name, needs in FAMILIES.items() if not needs or all(map(get_host_cpu_features().get, needs))
+    ]
+
+
 def _processors(codegen: Any) -> Iterator[tuple[str, str, str]]:
     """The targets whose code runs here: this processor, then its families, unless the user has named one."""
     yield (own := codegen.magic_tuple())
     if numba.config.CPU_NAME is None:
-        for family, needs in FAMILIES.items():
-            if not needs or all(map(get_host_cpu_features().get, needs)):
-                yield own[0], family, ""
+        yield from ((own[0], family, "") for family in runnable_families())
+
+
+def _folder() -> Path:
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("geovane"))
+
+
+def _read(path: Path) -> tuple[Any, ...]:
+    content = path.read_bytes()
+    if content[:32] != hashlib.sha256(content[32:]).digest():
+        raise ValueError(f"{path} is damaged.")
+    return pickle.loads(content[32:])
 
 
 @cache

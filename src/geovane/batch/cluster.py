@@ -26,6 +26,7 @@ from geovane.distributed.tasks import Later, compute, fetch, keep, later, share,
 from geovane.io import values
 from geovane.io.atomic import AnyPath
 from geovane.io.frames import read_target_column
+from geovane.io.rasters import is_raster
 
 import dask  # isort: skip  (After geovane names the extra.)
 from distributed import Client, KilledWorker, LocalCluster, Security, as_completed  # isort: skip
@@ -107,7 +108,7 @@ class Cluster:
             yield
 
     def read_layer(self, layer: LayerFile) -> Any:
-        if "://" in layer.path or Path(layer.path).is_dir():
+        if not is_raster(layer.path) and ("://" in layer.path or Path(layer.path).is_dir()):
             return PartitionedLayer(layer.path, **layer.options)
         return layer.read()
 
@@ -148,9 +149,10 @@ class Cluster:
             warn_counts(sum(fetch(itemgetter(1), read), RowCounts()))
         return [later(itemgetter(0), each) for each in read]
 
-    def write(self, model: Any) -> tuple[int, int]:
+    def write(self, model: Any, **predicting: Any) -> tuple[int, int]:
         head = self._file.read_piece(self._pieces[0]._replace(rows=1))
-        encoder = BatchEncoder(model, self.source, "parquet", head, stand_in=for_workers(model, self._plan))
+        stand_in = for_workers(model, self._plan)
+        encoder = BatchEncoder(model, self.source, "parquet", head, stand_in=stand_in, **predicting)
         shared, done, tallies = share(encoder), 0, []
         futures = start(
             later(_write_part, self._draft, at, self._file, piece, shared, self._plan.ready(at))

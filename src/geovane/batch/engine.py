@@ -3,7 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,12 +16,15 @@ from sklearn.utils import get_tags
 from geovane import store
 from geovane._core.base import GeoEstimator
 from geovane._core.composites import MAX_NAMED, members
-from geovane._core.errors import holding_counts, warn_counts
+from geovane._core.errors import GeovaneWarning, holding_counts, warn, warn_counts
 from geovane._core.threads import thread_count
 from geovane.batch.inputs import LayerFile, settings_for
 from geovane.batch.one_machine import OneMachine
 from geovane.batch.runner import Progress, Runner
-from geovane.io.atomic import AnyPath, check_output
+from geovane.io.atomic import AnyPath, atomic_write, check_output
+from geovane.io.rasters import is_raster
+from geovane.layers.binding import with_rasters
+from geovane.layers.raster import Raster
 
 
 class Written(NamedTuple):
@@ -112,15 +116,16 @@ def encode(
     target = runner.source.target_name(target, target_type)
     settings = settings_for(runner.source, groups=groups, time=time)
     settings |= {"gap": gap, "target_type": target_type, "n_jobs": runner.n_jobs}
-    with _warning_once(), runner.running():
+    # Both files are whole on disk before either replaces an earlier one.
+    with _warning_once(), atomic_write(save) if save else nullcontext() as saved, runner.running():
         progress("Reading layers", 0, None)
         read = {layer: runner.read_layer(layer) for layer in dict.fromkeys(layers)}
         named = {name: _configured(encoder, settings, read) for name, encoder in named.items()}
         runner.fit(named, target, target_type, columns, groups=groups, time=time)
         model = _as_one_model(named)
         written = Written(*runner.write(model), model)
-        if save:
-            store.save(model, save)
+        if saved:
+            store.save(model, saved)
     return written
 
 
@@ -129,6 +134,8 @@ def apply(
     table: AnyPath,
     output: AnyPath,
     *,
+    layers: Sequence[Raster | LayerFile] = (),
+    level: float = 0.9,
     scheduler: str | None = None,
     n_jobs: int | None = None,
     progress: Progress | None = None,
@@ -139,10 +146,17 @@ def apply(
     CSV, Parquet and Arrow are streamed, so they may be larger than memory. The table's locations may have
     other names, another form or another CRS than those that were fitted.
 
+    A model adds `prediction`. `GeoRegressor` also adds `prediction_low` and `prediction_high`, and
+    `GeoClassifier` a `probability_{class}` for each class; both add `applicable`.
+
     Parameters
     ----------
     model : estimator, str or path
         A fitted encoder, model, pipeline or union, or a file from `save`.
+    layers : list of Raster or LayerFile, default=()
+        The model's rasters, which a saved file doesn't hold.
+    level : float, default=0.9
+        The share of targets that a `GeoRegressor`'s intervals are to cover.
     table, output, scheduler, n_jobs, progress, **reading
         As for `encode`.
 
@@ -160,11 +174,17 @@ def apply(
     >>> apply("homes.gvn", "new.csv", "features.parquet")  # doctest: +SKIP
     """
     saved = [model] if isinstance(model, str | os.PathLike) else []
-    runner = _runner(scheduler, output, [table, *saved], n_jobs, progress or _silent, reading)
+    files = [layer.path for layer in layers if isinstance(layer, LayerFile)]
+    runner = _runner(scheduler, output, [table, *saved, *files], n_jobs, progress or _silent, reading)
     if saved:
         model = _load(saved[0], runner.n_jobs)
+    for path in filterfalse(is_raster, files):
+        warn(GeovaneWarning(f"{path} was not used: a model keeps the vector layers that it was fitted with."))
+    rasters = [one for one in layers if not isinstance(one, LayerFile) or is_raster(one.path)]
+    if rasters or saved:
+        model = with_rasters(model, [one.read() if isinstance(one, LayerFile) else one for one in rasters])
     with _warning_once(), runner.running():
-        return Written(*runner.write(model), model)
+        return Written(*runner.write(model, level=level), model)
 
 
 def _runner(

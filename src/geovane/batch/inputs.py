@@ -14,6 +14,7 @@ from geovane.io.atomic import AnyPath
 from geovane.io.frames import Columns, axes_as_told, is_plain, location_sources, read_target_column, to_frame
 from geovane.io.geometry import geometry_names
 from geovane.io.osm import is_osm
+from geovane.io.rasters import is_raster
 from geovane.io.table_file import TableFile
 from geovane.io.tables import open_table
 
@@ -116,16 +117,16 @@ def settings_for(source: Input, **columns: str | None) -> dict[str, Any]:
 
 
 class LayerFile:
-    """A layer that is read only once a job has been checked. Give it to an encoder in place of a `Layer`.
+    """A layer that is read only once a job has been checked. Give it to an encoder in place of a layer.
 
     On a cluster, a folder of GeoParquet or a URL stays spread over the workers.
 
     Parameters
     ----------
     path : str or path
-        An OpenStreetMap extract, or any file that `read_layer` reads.
+        A raster, an OpenStreetMap extract, or any file that `read_layer` reads.
     **options
-        As for `read_osm` or `read_layer`.
+        As for `read_raster`, `read_osm` or `read_layer`.
     """
 
     def __init__(self, path: AnyPath, **options: Any) -> None:
@@ -134,6 +135,8 @@ class LayerFile:
     @property
     def reader(self) -> Callable[..., Any]:
         """The public function that reads it."""
+        if is_raster(self.path):
+            return geovane.read_raster
         return geovane.read_osm if is_osm(self.path) else geovane.read_layer
 
     def read(self) -> Any:

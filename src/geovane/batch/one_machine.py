@@ -71,11 +71,11 @@ class OneMachine:
                 with data.file.naming_rows(np.flatnonzero(known)):
                     encoder.fit(data.X if known.all() else data.X[known])
 
-    def write(self, model: Any) -> tuple[int, int]:
+    def write(self, model: Any, **predicting: Any) -> tuple[int, int]:
         file, X = self.source.file, self._training and self._training.X
         self._progress(f"Reading {file.path}", 0, None)
         head = next(batches := _slices(self._training.table) if self._training else file.batches())
-        encoder = BatchEncoder(model, self.source, self._form, head, X)
+        encoder = BatchEncoder(model, self.source, self._form, head, X, **predicting)
         sparse = self._form == "npz" and encoder.features.is_sparse
         done, counts, step = 0, RowCounts(), 16 if sparse else encoder.features.rows_at_once
 

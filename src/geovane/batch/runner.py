@@ -22,7 +22,14 @@ class BatchEncoder:
     """Turns rows of the input into rows of the output, alike for every batch. It can be sent to a worker."""
 
     def __init__(
-        self, model: Any, source: Input, form: str, head: pa.Table, X: Any = None, stand_in: Any = None
+        self,
+        model: Any,
+        source: Input,
+        form: str,
+        head: pa.Table,
+        X: Any = None,
+        stand_in: Any = None,
+        **predicting: Any,
     ) -> None:
         """`form` is the output's format, and `head` the first rows; `X` holds them as the model takes them.
 
@@ -36,7 +43,10 @@ class BatchEncoder:
         with self._naming_rows():
             X = self._input.frame(head[:1]) if X is None else X
             self.features = Features(
-                model if stand_in is None else stand_in, X, self._user_columns(head[:1]).column_names
+                model if stand_in is None else stand_in,
+                X,
+                self._user_columns(head[:1]).column_names,
+                **predicting,
             )
         if form != "npz" and self.features.width > MAX_COLUMNS:
             raise ValueError(
@@ -89,5 +99,5 @@ class Runner(Protocol):
     ) -> None:
         """Fit the encoders, and keep for `write` the features that only fitting can give."""
 
-    def write(self, model: Any) -> tuple[int, int]:
+    def write(self, model: Any, **predicting: Any) -> tuple[int, int]:
         """Write every row, and give the numbers of rows and of added columns."""

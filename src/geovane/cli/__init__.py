@@ -11,6 +11,7 @@ import typer
 from geovane import __version__
 from geovane.cli import landcover
 from geovane.cli.apply import apply
+from geovane.cli.compile import compile_kernels
 from geovane.cli.encode import encode, encoders
 from geovane.cli.evaluate import evaluate
 from geovane.cli.messages import announce_compiling, speaking_plainly
@@ -28,6 +29,7 @@ app.command()(encode)
 app.command()(apply)
 app.command()(evaluate)
 app.command()(encoders)
+app.command("compile")(compile_kernels)
 app.add_typer(landcover.app, name="landcover")
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 from geovane.cli import options
 from geovane.cli.messages import progress_bar, say_written
@@ -16,6 +16,15 @@ def apply(
     ],
     table: options.Source,
     output: options.Output,
+    layers: Annotated[
+        list[str] | None,
+        Option(
+            "--layer", metavar="FILE", help="A raster that the model was fitted with. Repeat it for more."
+        ),
+    ] = None,
+    level: Annotated[
+        float, Option("--level", metavar="SHARE", help="The share of targets that intervals are to cover.")
+    ] = 0.9,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     **reading: Any,
@@ -25,9 +34,18 @@ def apply(
     CSV and Parquet are streamed, so they may be larger than memory.
     """
     from geovane import batch
+    from geovane.cli.features import layer_files
 
     with progress_bar() as progress:
         written = batch.apply(
-            saved, table, output, scheduler=scheduler, n_jobs=jobs, progress=progress, **reading
+            saved,
+            table,
+            output,
+            layers=layer_files(layers),
+            level=level,
+            scheduler=scheduler,
+            n_jobs=jobs,
+            progress=progress,
+            **reading,
         )
     say_written(written, output)

@@ -11,6 +11,8 @@ import geovane
 from geovane._core.catalogue import public_classes
 from geovane._core.errors import suggest
 from geovane.batch import LayerFile
+from geovane.io.rasters import is_raster
+from geovane.layers.raster import Raster
 
 _WORDS = {"true": True, "false": False, "none": None}
 # These hold names from the user's data, which stay text even if they look like numbers.
@@ -19,6 +21,7 @@ _NAMES = (
     "covariates",
     "classes",
     "values",
+    "names",
     "keys",
     "layer",
     "sheet",
@@ -64,7 +67,8 @@ class _LayerOption(LayerFile):
         try:
             return super().read()
         except ValueError as error:
-            keyword = rf"\b({'|'.join(_TABLE_OPTIONS)}|classes|values)=(?:'([^']*)'|\('(\w+)', '(\w+)'\))?"
+            keyword = rf"\b({'|'.join(_TABLE_OPTIONS)}|classes|values|names|categorical)="
+            keyword += r"(?:'([^']*)'|\('(\w+)', '(\w+)'\)|(True|False))?"
             raise ValueError(re.sub(keyword, setting, str(error))) from None
 
 
@@ -100,26 +104,38 @@ def build_encoders(
     Unless `read`, files that its parameters name are left for `batch.encode` to read.
     """
     encoders: dict[str, Any] = {}
-    layers_used = False
+    rasters = [
+        one
+        for one in layers
+        if isinstance(one, Raster) or (isinstance(one, LayerFile) and is_raster(one.path))
+    ]
+    # For each parameter that takes layers, its value in each of the encoders to make.
+    choices: dict[str, list[Any]] = {
+        "raster": rasters,
+        "layer": [one for one in layers if one not in rasters],
+        "layers": [tuple(layers)],
+    }
+    unused: set[str | None] = {key for key in ("raster", "layer") if choices[key]}
     for name, parameters in map(parse, specs or ()):
         kind = _encoder_class(name)
         takes = inspect.signature(kind).parameters
-        _check_parameters(name, parameters, [key for key in takes if key not in ("layer", "layers")])
+        _check_parameters(name, parameters, [key for key in takes if key not in choices])
         if isinstance(references := parameters.get("references"), str) and Path(references).suffix:
             file = _References(references, crs=shared.get("crs"))
             parameters["references"] = file.read() if read else file
         parameters = {key: value for key, value in shared.items() if key in takes} | parameters
-        layers_used |= "layer" in takes or "layers" in takes
-        if "layers" in takes:
-            parameters["layers"] = tuple(layers)
-        if "layer" in takes and not layers:
-            raise ValueError(
-                f"--features {name} needs surroundings. Add --layer, as in --layer city.osm.pbf."
-            )
-        for arguments in [(layer,) for layer in layers] if "layer" in takes else [()]:
-            encoders[_unused(name, encoders)] = kind(*arguments, **parameters)
-    if encoders and layers and not layers_used:
-        raise ValueError("None of these features uses --layer. Add --features nearby, gscm or vectorizer.")
+        slot = next((key for key in choices if key in takes), None)
+        if slot and not choices[slot]:
+            example = "terrain.tif" if slot == "raster" else "city.osm.pbf"
+            raise ValueError(f"--features {name} needs a {slot}. Add one, as in --layer {example}.")
+        unused -= set(choices) if slot == "layers" else {slot}
+        for given in [{slot: value} for value in choices[slot]] if slot else [{}]:
+            encoders[_unused(name, encoders)] = kind(**given, **parameters)
+    if encoders and unused:
+        what, fits = ("rasters", "raster") if "raster" in unused else ("objects", "nearby, gscm")
+        raise ValueError(
+            f"None of these features uses --layer's {what}. Add --features {fits} or vectorizer."
+        )
     return encoders
 
 

@@ -44,7 +44,8 @@ Layers = Annotated[
     Option(
         "--layer",
         metavar="FILE[:PARAM=VALUE,...]",
-        help="Surroundings: an OSM extract, or a GIS file as in shops.gpkg:classes=type. Repeat it for more.",
+        help="Surroundings: an OSM extract, a raster, or a GIS file as in shops.gpkg:classes=type or "
+        "blocks.gpkg:values=population. Repeat it for more.",
     ),
 ]
 Groups = Annotated[
@@ -61,7 +62,12 @@ Encoding = Annotated[
     str | None, Option("--encoding", metavar="NAME", help="The text encoding if not UTF-8, such as cp1252.")
 ]
 Sheet = Annotated[
-    str | None, Option("--sheet", metavar="NAME", help="The sheet or layer to read, if the file has several.")
+    str | None,
+    Option(
+        "--sheet",
+        metavar="NAME",
+        help="The sheet or layer to read; for an OSM extract, keys such as building.",
+    ),
 ]
 Jobs = Annotated[
     int | None, Option("--jobs", "-j", metavar="N", help="Threads to use. By default, all cores.")

@@ -1,11 +1,15 @@
 """Saving fitted estimators and layers as data, so that a file can be opened without trusting its author."""
 
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from geovane import __version__
 from geovane.io.atomic import AnyPath, atomic_write
+from geovane.layers.binding import with_rasters
+from geovane.layers.layer import Layer
+from geovane.layers.raster import Raster
 from geovane.store.archive import ArchiveReader, write_archive
 from geovane.store.packing import Packer
 from geovane.store.summary import summarise
@@ -58,12 +62,20 @@ def save(obj: Any, path: AnyPath) -> None:
         write_archive(draft, manifest, packer.arrays)
 
 
-def load(path: AnyPath) -> Any:
+def load(path: AnyPath, layers: Raster | Sequence[Layer | Raster] = ()) -> Any:
     """Read what `save` wrote. No code from the file is run, and its arrays are checked before use.
 
     Parameters
     ----------
     path : str or path
+    layers : Raster, or a list of rasters and layers, default=()
+        The model's rasters, matched by the names of their bands: a file holds no pixels. It does hold its
+        vector layers, so those in the list are ignored.
+
+    Returns
+    -------
+    estimator or Layer
+        What was saved. It gives the same output.
 
     Raises
     ------
@@ -77,7 +89,11 @@ def load(path: AnyPath) -> Any:
     >>> load(path)
     DensityEncoder(radius='2 km')
     """
-    path = Path(path).expanduser()
+    loaded = _read(Path(path).expanduser())
+    return with_rasters(loaded, layers) if layers else loaded
+
+
+def _read(path: Path) -> Any:
     upgrade = f"{path} needs a later geovane than {__version__}"
     with path.open("rb") as file:
         try:
