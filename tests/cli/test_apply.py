@@ -155,3 +155,27 @@ def test_rasters_are_given_again(tmp_path):
     assert "needs a layer" in run("encode new.csv -o c.csv -f nearby --layer height.asc", 1)
     assert "was not used" in run("apply a.gvn new.csv -o c.csv --layer shops.gpkg")
     assert gv.load("b.gvn", gv.read_raster("new/height.asc", crs=4326)).transform(NEW[:1]).tolist() == [[7]]
+
+
+@pytest.mark.parametrize("roles", ["", "--groups AGENT", "--time sold --gap 10d --columns ''"])
+@pytest.mark.parametrize("source", ["visits.csv", "visits.parquet"])
+def test_apply_on_the_training_file_gives_what_encode_gave(source, roles):
+    rng = np.random.default_rng(0)
+    visits = HOMES.iloc[rng.integers(0, 20, 500)].assign(
+        agent=[*rng.choice(["7", "12", "9007199254740993"], 490), *["A1"] * 10],
+        sold=(np.datetime64("2020-01-01") + rng.integers(0, 60, 500)).astype(str),
+        spent=np.where(np.arange(500) % 50, rng.normal(size=500), np.nan),
+    )
+    visits.to_csv("visits.csv", index=False)
+    visits.to_parquet("visits.parquet", index=False)
+    run(
+        f"encode {source} -o a.csv --target spent -f cell-target -f neighbors -f density {roles} --save b.gvn"
+    )
+    run(f"apply b.gvn {source} -o b.csv")
+    assert Path("a.csv").read_text() == Path("b.csv").read_text()
+    settings = {"--gr": {"groups": "agent"}, "--ti": {"time": "sold", "gap": "10d"}}.get(roles[:4], {})
+    X = visits.drop(columns=["spent", "agent"] if "time" in settings else "spent")
+    expected = (
+        gv.CellTargetEncoder(**settings).set_output(transform="pandas").fit_transform(X, visits["spent"])
+    )
+    np.testing.assert_allclose(pd.read_csv("a.csv")[expected.columns], expected, atol=1e-6)

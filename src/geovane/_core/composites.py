@@ -1,9 +1,10 @@
-"""Looking inside scikit-learn's pipelines and unions."""
+"""Looking inside scikit-learn's pipelines and unions.
+
+They are known by their attributes, since importing them takes 0.15 s that one encoder shouldn't cost.
+"""
 
 from collections.abc import Iterator
 from typing import Any
-
-from sklearn.pipeline import FeatureUnion, Pipeline
 
 from geovane._core.inputs.reader import LocationReader
 
@@ -13,10 +14,8 @@ MAX_NAMED = 100_000
 
 def members(model: Any) -> Iterator[Any]:
     """The estimators that a pipeline, union or column transformer is made of; any other, itself."""
-    if isinstance(model, Pipeline | FeatureUnion):
-        named = model.steps if isinstance(model, Pipeline) else model.transformer_list
-    else:
-        named = getattr(model, "transformers_", None)
+    lists = (getattr(model, name, None) for name in ("steps", "transformer_list", "transformers_"))
+    named = next((one for one in lists if isinstance(one, list | tuple)), None)
     if named is None:
         yield model
         return
@@ -26,7 +25,7 @@ def members(model: Any) -> Iterator[Any]:
 
 def encoders_of(model: Any) -> list[Any]:
     """The encoders of a plain union, side by side; any other model, itself."""
-    if isinstance(model, FeatureUnion) and not model.transformer_weights:
+    if hasattr(model, "transformer_list") and not model.transformer_weights:
         parts = [part for _, part in model.transformer_list]
         if not any(isinstance(part, str) for part in parts):
             return parts

@@ -28,6 +28,8 @@ _X86_V3 = "avx avx2 bmi bmi2 cx16 f16c fma lzcnt movbe popcnt sahf sse3 sse4.1 s
 FAMILIES = {"x86-64-v3": _X86_V3.split()} if platform.machine().lower() in ("x86_64", "amd64") else {}
 FAMILIES["generic"] = []
 
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Compile a function on its first call, free of the GIL, and keep the result on disk.
@@ -39,7 +41,7 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """
 
     def decorate(function: Callable[..., Any]) -> Any:
-        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+        compiled = numba.njit(**_OPTIONS, **options)(function)
         compiled._cache = KernelCache(function)
         return compiled
 
@@ -120,7 +122,7 @@ def runnable_families() -> list[str]:
 def _processors(codegen: Any) -> Iterator[tuple[str, str, str]]:
     """The targets whose code runs here: this processor, then its families, unless the user has named one."""
     yield (own := codegen.magic_tuple())
-    if numba.config.CPU_NAME is None:
+    if "NUMBA_CPU_NAME" not in os.environ:
         yield from ((own[0], family, "") for family in runnable_families())
 
 

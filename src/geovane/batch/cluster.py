@@ -32,7 +32,9 @@ import dask  # isort: skip  (After geovane names the extra.)
 from distributed import Client, KilledWorker, LocalCluster, Security, as_completed  # isort: skip
 
 _FILE_SUFFIXES = (".csv", ".tsv", ".gz", ".gpkg", ".npz")
-_NO_WEB_PAGES = {f"distributed.{server}.http.routes": [] for server in ("scheduler", "worker")}
+_NO_WEB_PAGES: dict[str, Any] = {
+    f"distributed.{server}.http.routes": [] for server in ("scheduler", "worker")
+}
 _TARGET_SAMPLE = 1000  # From each piece.
 # Ctrl-C reaches local workers too, which would each print a traceback. The command stops them itself.
 _IGNORE_INTERRUPTS = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
@@ -73,7 +75,7 @@ def connect(scheduler: str, n_jobs: int | None = None) -> Iterator[Client]:
 class Cluster:
     """A `Runner` whose workers each read a piece of the input, and write it as a part of the output."""
 
-    n_jobs = None
+    n_jobs: int | None = None
 
     def __init__(
         self,
@@ -182,7 +184,8 @@ def _write_part(
     def batches() -> Iterator[pa.Table]:
         for first in range(0, max(1, len(table)), step):
             known = {at: block.slice(first, step) for at, block in ready.blocks.items()} if ready else {}
-            batch, counts = encoder(table.slice(first, step), piece.first + first, known)
+            rows, start = table.slice(first, step), piece.first + first
+            batch, counts = encoder(rows, start, start + len(rows) == file.n_rows, known)
             tally.update(tally_of(-1, counts))
             yield batch
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import FeatureUnion
 from sklearn.utils import get_tags
 
 from geovane import store
@@ -241,6 +240,8 @@ def _as_one_model(encoders: dict[str, Any]) -> Any:
     """The only encoder, or a union of them. Features get their encoder's name in front only if they must."""
     if len(encoders) == 1:
         return next(iter(encoders.values()))
+    from sklearn.pipeline import FeatureUnion
+
     named = (one for one in encoders.values() if getattr(one, "_n_features_out", 0) <= MAX_NAMED)
     counts = Counter(name for encoder in named for name in encoder.get_feature_names_out())
     return FeatureUnion(list(encoders.items()), verbose_feature_names_out=max(counts.values(), default=0) > 1)

@@ -102,7 +102,10 @@ def read_training(
     file.n_rows = len(table)
     with file.naming_rows():
         used = table.select([name for name in table.column_names if name in others.union(*sources)])
-        used, formatted = axes_as_told(used, source.location), used.column_names * file.typed_by_hand
+        formatted = [
+            name for name in used.column_names if file.typed_by_hand and name != settings.get("groups")
+        ]
+        used = axes_as_told(used, source.location)
         X = to_frame(used, types, file.decimal, sources, source.crs, formatted=formatted)
         y = None if target is None else read_target_column(table, target, file.decimal, target_type)
     if y is not None and y.isna().all():

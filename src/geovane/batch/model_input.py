@@ -45,6 +45,7 @@ class ModelInput:
         )
         self._all_text, self._decimal = file.all_text, file.decimal
         self._text = {name for part in parts for name in getattr(part, "text_columns_", ())}
+        self._groups = {getattr(part, "groups", None) for part in parts}  # Ids, never amounts.
         # From the file's names to the model's, in the model's order.
         spelled = {name.strip().lower(): name for name in present}
         self._names = {
@@ -66,9 +67,10 @@ class ModelInput:
         located = {name for source in self.sources for name in source}
         untyped = [old for old, new in self._names.items() if old not in located and new not in self._text]
         types = values.find_types([table.select(untyped)], self._decimal) if self._all_text else {}
-        frame = to_frame(table, types, self._decimal, self.sources, self.crs, formatted=untyped)
+        formatted = [name for name in untyped if self._names[name] not in self._groups]
+        frame = to_frame(table, types, self._decimal, self.sources, self.crs, formatted=formatted)
         # Whole numbers are floats in any batch that has a gap, and all batches must give the same types.
-        whole = [name for name in untyped if frame[name].dtype.kind in "iu"]
+        whole = [name for name in formatted if frame[name].dtype.kind in "iu"]
         frame = frame.astype(dict.fromkeys(whole, float)) if whole else frame
         if self._relocates:
             frame = self._as_geometries(frame)

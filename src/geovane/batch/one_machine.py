@@ -61,35 +61,41 @@ class OneMachine:
     ) -> None:
         self._progress(f"Reading {self.source.file.path}", 0, None)
         data = self._training = read_training(self.source, target, target_type, columns, **roles)
-        known = np.ones(len(data.X), bool) if data.y is None else data.y.notna().to_numpy()
+        X, y, known = data.X, data.y, np.arange(len(data.X))
+        if y is not None and y.hasnans:
+            known = np.flatnonzero(y.notna())
+            X, y = X.iloc[known], y.iloc[known]
         for position, (name, encoder) in enumerate(encoders.items()):
             self._progress(f"Fitting {name}", 0, None)
             if data.y is not None and _takes_target(encoder):
                 with data.file.naming_rows():
                     self._ready[position] = as_block(encoder.fit_transform(data.X, data.y))
-            else:
-                with data.file.naming_rows(np.flatnonzero(known)):
-                    encoder.fit(data.X if known.all() else data.X[known])
+            else:  # It would learn from new rows too. Its features may be too wide to hold, so they wait.
+                with data.file.naming_rows(known):
+                    encoder.fit(X, y)
 
     def write(self, model: Any, **predicting: Any) -> tuple[int, int]:
-        file, X = self.source.file, self._training and self._training.X
+        file, X = self.source.file, self._training.X if self._training else None
         self._progress(f"Reading {file.path}", 0, None)
         head = next(batches := _slices(self._training.table) if self._training else file.batches())
         encoder = BatchEncoder(model, self.source, self._form, head, X, **predicting)
         sparse = self._form == "npz" and encoder.features.is_sparse
         done, counts, step = 0, RowCounts(), 16 if sparse else encoder.features.rows_at_once
 
-        def tasks() -> Iterator[tuple[Any, ...]]:
-            first = 0
+        def slices() -> Iterator[pa.Table]:
             for batch in read_ahead(chain([head], batches)):
-                while True:  # Even a batch with no rows goes through, to give the output its columns.
+                while len(batch):
                     rows, batch = batch[:step], batch[step:]
-                    these = slice(first, first + len(rows))
-                    ready = {position: block[these] for position, block in self._ready.items()}
-                    yield rows, first, ready, None if X is None else X[these]
-                    first = these.stop
-                    if not len(batch):
-                        break
+                    yield rows
+
+        def tasks() -> Iterator[tuple[Any, ...]]:
+            first, coming = 0, slices()
+            rows = next(coming, head)  # Even with no rows, one batch gives the output its columns.
+            for following in chain(coming, [None]):
+                these = slice(first, first + len(rows))
+                ready = {position: block[these] for position, block in self._ready.items()}
+                yield rows, first, following is None, ready, None if X is None else X[these]
+                first, rows = these.stop, following
 
         def pieces(made: Iterable[tuple[Any, RowCounts]]) -> Iterator[Any]:
             nonlocal done, step

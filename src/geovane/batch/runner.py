@@ -13,6 +13,7 @@ from geovane.batch.inputs import Input, LayerFile
 from geovane.batch.model_input import ModelInput
 from geovane.io.table_file import MAX_COLUMNS
 from geovane.io.user_columns import UserColumns
+from geovane.validation import part_of_table
 
 # Called with what is being done, the rows that are done, and all the rows if their number is known.
 Progress: TypeAlias = Callable[[str, int, int | None], object]
@@ -60,13 +61,14 @@ class BatchEncoder:
         return self.features.width if self._form == "npz" else len(self.features.columns)
 
     def __call__(
-        self, rows: pa.Table, first: int, ready: dict[int, Block], X: pd.DataFrame | None = None
+        self, rows: pa.Table, first: int, last: bool, ready: dict[int, Block], X: pd.DataFrame | None = None
     ) -> tuple[Any, RowCounts]:
         """The output for the rows that start at number `first`, and what was counted among them.
 
-        `ready` holds these rows' features from the encoders that gave them in fitting, by position.
+        `last` says whether they end the table. `ready` holds their features from the encoders that gave them
+        in fitting, by position.
         """
-        with self._naming_rows(first), holding_counts() as counts:
+        with self._naming_rows(first), part_of_table(first, last), holding_counts() as counts:
             if X is None and len(ready) < len(self.features):
                 X = self._input.frame(rows)
             blocks = self.features.blocks(X, ready)

@@ -1,7 +1,5 @@
 """The `geovane` command. Each command imports the library when it runs, so that `--help` answers at once."""
 
-import atexit
-import gc
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -15,8 +13,7 @@ from geovane.cli.compile import compile_kernels
 from geovane.cli.encode import encode, encoders
 from geovane.cli.evaluate import evaluate
 from geovane.cli.messages import announce_compiling, speaking_plainly
-
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+from geovane.cli.startup import hurry
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -52,9 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with its status."""
     if arguments is None:
         arguments = sys.argv[1:]
-        # Searching the imported libraries for garbage, as they load and again at exit, takes a second.
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        atexit.register(gc.freeze)
+        hurry()
     with speaking_plainly():
         if len(arguments) > 1 and not {"-h", "--help"}.intersection(arguments):
             announce_compiling()  # It imports Numba, which help can't wait for.

@@ -99,7 +99,7 @@ def _warning_once() -> Iterator[None]:
     """Say each of any thread's warnings once. Counts of rows wait for the end, when the largest is known."""
     counts, said = RowCounts(), set()
 
-    def report(warning: Warning | str, *_: object, **__: object) -> None:
+    def report(warning: Warning | str) -> None:
         if isinstance(warning, CountWarning):
             counts[warning.cause] = max(counts[warning.cause], warning.count)
         elif (text := " ".join(str(warning).split())) not in said:
@@ -107,7 +107,7 @@ def _warning_once() -> Iterator[None]:
             say(f"Warning: {reword(text)}")
 
     with warnings.catch_warnings():
-        warnings.showwarning = report
+        warnings.showwarning = lambda message, *_, **__: report(message)
         warnings.simplefilter("always", GeovaneWarning)
         try:
             yield
@@ -155,6 +155,9 @@ def progress() -> "Progress":
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
     """A function that shows what is being done, and how many are done of how many."""
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
     with progress() as bars:
         tasks: dict[str, Any] = {}
 
