@@ -85,11 +85,11 @@ def test_cells_with_no_data_stay_empty_and_tiles_may_run_elsewhere(home, tmp_pat
 
 
 def test_a_failed_map_leaves_earlier_files_as_they_were(home, tmp_path, monkeypatch, capsys):
-    def fail(job, window):
+    def fail(*arguments):
         raise ValueError("The disk is on fire.")
 
     (tmp_path / "cover.tif").write_text("earlier")
-    monkeypatch.setattr(maps, "predict_tile", fail)
+    monkeypatch.setattr(LandCoverModel, "predict_proba", fail)
     assert run("map", home / "cover.gvn", home / "town.osm", "-o", tmp_path / "cover.tif") == 1
     assert "on fire" in capsys.readouterr().err
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("cover.tif", "earlier")]

@@ -6,9 +6,9 @@ from tests.store.cases import GRADE, HOMES, case, surroundings
 
 @case
 def land_cover():
-    from geovane.landcover.legend import own_legend
     from geovane.landcover.model import LandCoverModel
     from geovane.layers.raster_grid import Grid
+    from geovane.mapping.legend import own_legend
 
     classifier = gv.LandCoverClassifier(surroundings()).fit(HOMES[:24], GRADE[:24])
     legend, _ = own_legend(classifier.classes_.tolist())

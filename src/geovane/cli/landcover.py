@@ -9,6 +9,8 @@ from typer import Argument, Option, Typer
 
 import geovane
 from geovane.cli import options
+from geovane.cli.map import MapOutput, Region, parse_region, tiles_run_on
+from geovane.cli.messages import say
 
 if TYPE_CHECKING:
     from geovane import Layer
@@ -75,7 +77,7 @@ def train(
     """Fit a model to labels, and score it on areas that it has not seen."""
     from geovane._core.earth.units import metres
     from geovane.cli.features import layer_paths, read_layers
-    from geovane.cli.messages import progress, say
+    from geovane.cli.messages import progress
     from geovane.io.atomic import atomic_write, check_output
     from geovane.landcover.models import build_model, check_combination
     from geovane.landcover.sampling import sample_labels
@@ -146,43 +148,34 @@ def _without(
 def draw_map(
     model: Annotated[Path, Argument(metavar="MODEL", help="A model from 'geovane landcover train'.")],
     extract: Extract,
-    output: Annotated[Path, _option("--output -o", "FILE", "The GeoTIFF to write, such as cover.tif.")],
+    output: MapOutput,
+    layers: options.Layers = None,
     cell: Annotated[
         str | None, _option("--cell", "SIZE", "The cell size, if not that of the labels.")
     ] = None,
+    region: Region = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Map any extract: a GeoTIFF of classes, one of confidence, and a PNG preview."""
+    """Map any extract or imagery: a GeoTIFF of classes, one of confidence, and a PNG preview."""
     from geovane.cli.features import layer_paths, read_layers
-    from geovane.cli.messages import progress
-    from geovane.io.atomic import atomic_write, check_output
-    from geovane.landcover.maps import beside, write_map
-    from geovane.landcover.model import LandCoverModel
-    from geovane.plot.landcover import land_cover
+    from geovane.landcover.maps import write_map
+    from geovane.landcover.model import LandCoverModel, beside
+    from geovane.mapping.tiles import check_paths
 
-    if output.suffix.lower() not in (".tif", ".tiff"):
-        raise ValueError(f"The map is a GeoTIFF, so its name must end in .tif, unlike {output}.")
-    paths = output, beside(output), output.with_suffix(".png")
-    for path in paths:
-        check_output(path, [model, *layer_paths([extract])])
-    fitted = LandCoverModel.of(geovane.load(model))
-    (layer,) = read_layers([extract])
-
-    with ExitStack() as stack:
-        where: dict[str, Any] = {"n_jobs": jobs}
-        if scheduler:
-            from geovane.cli.cluster import connect
-
-            client = stack.enter_context(connect(scheduler, jobs))
-            where = {"map": partial(geovane.distributed.map_with, client)}
-        cover, confidence, preview = (stack.enter_context(atomic_write(path)) for path in paths)
-        bars = stack.enter_context(progress())
-        task = bars.add_task("Mapping")
-
-        def show(done: int, total: int) -> None:
-            bars.update(task, completed=done, total=total)
-
-        grid = write_map(fitted, layer, cover, confidence, cell=cell, progress=show, **where)
-        land_cover(cover, fitted.legend).savefig(preview, dpi=140, bbox_inches="tight")
-    print(f"Wrote {paths[0]} ({grid.width:,} × {grid.height:,} cells), {paths[1]} and {paths[2]}")
+    specs = [extract, *(layers or ())]
+    paths = check_paths([output, beside(output)], True, [model, *layer_paths(specs)])
+    fitted, given = LandCoverModel.of(geovane.load(model)), read_layers(specs)
+    with tiles_run_on(scheduler, jobs) as where:
+        threads = None if scheduler else jobs
+        grid = write_map(
+            fitted,
+            given,
+            output,
+            cell=cell,
+            region=parse_region(region),
+            preview=True,
+            n_jobs=threads,
+            **where,
+        )
+    say(f"Wrote {paths[0]} ({grid.width:,} × {grid.height:,} cells), {paths[1]} and {paths[2]}.")

@@ -236,6 +236,15 @@ class RasterEncoder(GeoEncoder):
         check_state(sound, "a raster encoder")
 
 
+def has_data(raster: Raster, locations: Locations) -> np.ndarray:
+    """Whether any band has a value at each place."""
+    found = np.zeros(len(locations), bool)
+    for file in raster.files:
+        sampler = Sampler([source for source in raster.sources() if source.file == file], None)
+        found |= ~np.isnan(sampler.values_at(cells_of(locations, file.grid))).all(axis=0)
+    return found
+
+
 def radii_in_pixels(raster: Raster, pixels: Sequence[float]) -> list[float]:
     """Round distances of about so many of a raster's pixels."""
     radii = (float(f"{count * raster.grid.cell:.2g}") for count in pixels)

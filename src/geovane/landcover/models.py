@@ -9,7 +9,9 @@ import geovane
 from geovane._core.errors import check_choice
 from geovane.landcover.classifier import LandCoverClassifier, check_shares_classes
 from geovane.landcover.features import regroup
+from geovane.layers.binding import AnyLayer, layers_of, listed_layers, split_layers, with_rasters
 from geovane.layers.layer import Layer
+from geovane.layers.raster import Raster
 
 # What each model can take in. The first is its default.
 INPUTS = {
@@ -58,14 +60,22 @@ def search_space(classifier: Any) -> dict[str, Any]:
     }
 
 
-def moved(classifier: Any, layer: Layer, n_jobs: int | None = None) -> Any:
-    """A fitted classifier, the default or a network, that looks at another layer."""
+def inputs_of(classifier: Any) -> list[AnyLayer]:
+    """The objects and rasters that a fitted classifier, the default or a network, looks at."""
     if isinstance(classifier, LandCoverClassifier):
-        return classifier.with_layer(layer).set_params(n_jobs=n_jobs)
-    fitted = classifier.encoder_.layer
-    check_shares_classes(layer, fitted)
-    # A network knows each class by its position.
-    settings = {"layer": regroup(layer, {name: {name} for name in fitted.names}), "n_jobs": n_jobs}
-    network = copy.copy(classifier)
-    network.encoder = network.encoder_ = copy.copy(classifier.encoder_).set_params(**settings)
+        return listed_layers(classifier.layer)
+    return [classifier.encoder_.layer, *(one for one in layers_of(classifier) if isinstance(one, Raster))]
+
+
+def moved(classifier: Any, layers: list[AnyLayer], n_jobs: int | None = None) -> Any:
+    """A fitted classifier, the default or a network, that looks at other objects or rasters."""
+    if isinstance(classifier, LandCoverClassifier):
+        return classifier.with_layer(layers[0]).set_params(n_jobs=n_jobs)
+    objects, rasters = split_layers(layers)
+    network, settings = copy.copy(with_rasters(classifier, rasters)), dict[str, Any](n_jobs=n_jobs)
+    if objects is not None:
+        check_shares_classes(objects, fitted := classifier.encoder_.layer)
+        # A network knows each class by its position.
+        settings["layer"] = regroup(objects, {name: {name} for name in fitted.names})
+    network.encoder = network.encoder_ = copy.copy(network.encoder_).set_params(**settings)
     return network

@@ -15,9 +15,10 @@ from geovane._core.errors import GeovaneWarning, check_whole, warn
 from geovane.io.atomic import AnyPath
 from geovane.landcover.coast import with_shores
 from geovane.landcover.labels import Labels, open_labels
-from geovane.landcover.legend import MOST_CLASSES, Legend, check_legend_options, read_legend
+from geovane.landcover.legend import MOST_CLASSES, check_legend_options, read_legend
 from geovane.layers.layer import Layer
 from geovane.layers.raster_grid import Grid
+from geovane.mapping.legend import Legend
 
 _TILE = 1024
 

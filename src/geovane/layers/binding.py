@@ -5,6 +5,8 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar
 
+import numpy as np
+
 from geovane.layers.layer import Layer
 from geovane.layers.raster import Raster
 
@@ -17,6 +19,16 @@ def listed_layers(layers: Any) -> list[Any]:
     return [] if layers is None else list(layers) if isinstance(layers, list | tuple) else [layers]
 
 
+def split_layers(layers: Any) -> tuple[Layer | None, list[Raster]]:
+    """The objects of one or several layers together, if there are any, and the rasters."""
+    listed = _checked(layers)
+    if not listed:
+        raise ValueError("There is no layer. Give a Layer, a Raster, or a list of them.")
+    objects = [layer for layer in listed if isinstance(layer, Layer)]
+    rasters = [layer for layer in listed if isinstance(layer, Raster)]
+    return Layer.concat(objects) if objects[1:] else next(iter(objects), None), rasters
+
+
 def layers_of(model: Any) -> list[AnyLayer]:
     """Every layer and raster that a model or a pipeline holds, each once."""
     found: dict[int, AnyLayer] = {}
@@ -26,16 +38,32 @@ def layers_of(model: Any) -> list[AnyLayer]:
 
 def with_rasters(model: Model, layers: AnyLayer | Sequence[AnyLayer]) -> Model:
     """A copy of a model that reads its bands from the rasters among `layers`. Fitted arrays are shared."""
-    for layer in listed_layers(layers):
-        if not isinstance(layer, AnyLayer):
-            raise TypeError(
-                f"layers must hold rasters or layers, not a {type(layer).__name__}. Use read_raster(path)."
-            )
-    model = _rebound(model, layers)
-    for layer in layers_of(model):
+    given = _checked(layers)
+    model = _rebound(model, given) if any(isinstance(layer, Raster) for layer in given) else model
+    held = layers_of(model)
+    for layer in held:
         if isinstance(layer, Raster):
             layer.sources()
+    # To pass over a layer in silence would let its user think that the model had seen it.
+    for layer in given:
+        if isinstance(layer, Raster) and not any(isinstance(own, Raster) for own in held):
+            raise ValueError(f"The model was fitted without a raster, so it has no use for {layer}.")
+        if isinstance(layer, Layer) and not any(same_objects(layer, own) for own in held):
+            raise ValueError(
+                f"The model keeps the objects that it was fitted with, and {layer} holds others. Give only "
+                "its rasters, or fit it again with that layer."
+            )
     return model
+
+
+def same_objects(layer: Layer, other: AnyLayer) -> bool:
+    """Whether two layers have the same shapes in the same classes."""
+    return layer is other or (
+        isinstance(other, Layer)
+        and (layer.crs, layer.counts) == (other.crs, other.counts)
+        and np.array_equal(layer.outlines.xy, other.outlines.xy)
+        and not (layer.membership != other.select(layer.names).membership).nnz
+    )
 
 
 class HoldsRasters:
@@ -47,6 +75,16 @@ class HoldsRasters:
             fitted = {key: value for key, value in vars(self).items() if key.endswith("_")}
             vars(self).update(_rebound(fitted, params[name]))
         return super().set_params(**params)  # type: ignore[misc]
+
+
+def _checked(layers: Any) -> list[AnyLayer]:
+    for layer in listed_layers(layers):
+        if not isinstance(layer, AnyLayer):
+            raise TypeError(
+                f"A layer must be a Layer or a Raster, not {type(layer).__name__}. "
+                "Make one with read_osm, read_layer or read_raster."
+            )
+    return listed_layers(layers)
 
 
 def _rebound(model: Model, layers: Any) -> Model:

@@ -151,8 +151,7 @@ class Raster:
         if offered and (missing := [name for name in self.names if name not in offered]):
             faults.append(
                 f"{_listed(missing)} {'is' if len(missing) == 1 else 'are'} missing from those given, which "
-                f"hold {_listed(list(offered))}. Rename bands with read_raster(path, names=[...]), or with "
-                "--layer NAME=FILE"
+                f"hold {_listed(list(offered))}. Rename bands with read_raster(path, names=[...])"
             )
         bound = replace(self)
         vars(bound).update(_sources=sources, _faults=list(dict.fromkeys(faults)))
@@ -166,7 +165,7 @@ class Raster:
             raise ValueError(f"The rasters don't match the model's bands: {'; '.join(faults)}.")
         raise ValueError(
             f"The model needs the raster bands {_listed(lacking)}, and a saved file holds no pixels or "
-            "paths. Give the rasters again, as in load(path, layers=[read_raster(...)]), or with --layer."
+            "paths. Give the rasters again, as in geovane.load(path, layers=[raster])."
         )
 
 

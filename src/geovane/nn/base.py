@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -167,13 +168,29 @@ _REBUILT = ("_on_device", "_tokeniser")
 
 def choose_device(device: Any) -> torch.device:
     if device == "auto":
-        return torch.device(
-            "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-        )
+        return torch.device("cuda" if torch.cuda.is_available() else "mps" if _mps_can_train() else "cpu")
     try:
         return torch.empty(0, device=torch.device(device)).device
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         raise ValueError(f"device={device!r} is not available here. Use 'auto' or 'cpu'.") from error
+
+
+@cache
+@torch.enable_grad()
+def _mps_can_train() -> bool:
+    """Whether Apple's GPU is there, and this torch has the operations for it that older ones lack."""
+    if not torch.backends.mps.is_available():
+        return False
+    try:
+        vectors = torch.zeros((1, 1), device="mps", requires_grad=True)
+        first, weights = torch.zeros(1, dtype=torch.int32, device="mps"), torch.ones(1, device="mps")
+        torch.nn.functional.embedding_bag(
+            first, vectors, first, mode="sum", per_sample_weights=weights
+        ).sum().backward()
+        torch.optim.AdamW([vectors], fused=True).step()
+    except RuntimeError:  # NotImplementedError is one.
+        return False
+    return True
 
 
 def check_number(value: Any, name: str, least: float, most: float) -> float:

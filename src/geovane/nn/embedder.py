@@ -13,13 +13,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from geovane._core.arrays import sample
-from geovane._core.base import GeoEncoder, SupervisedEncoder
+from geovane._core.base import GeoEncoder
 from geovane._core.catalogue import saved
-from geovane._core.errors import CountWarning, check_state, check_whole, holding_counts, warn
+from geovane._core.errors import RowCounts, check_state, check_whole, holding_counts, warn_counts
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
 from geovane.nn.base import NetworkEstimator, OnEpoch
 from geovane.nn.modules import Autoencoder, beside
+from geovane.validation.learner import SupervisedEncoder
 
 MOST_COLUMNS = 65_536
 MOST_ROWS = 20_000
@@ -173,13 +174,15 @@ class ShapeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEs
     def _embed(self, rows: Rows) -> np.ndarray:
         out, embed = allocate((len(rows), self._n_features_out)), self._network().get_submodule("embed")
         step = _BATCH_VALUES // max(len(self.mean_), self.sizes_["width"])
-        with self._within_threads(), holding_counts() as held:
+        total = RowCounts()
+        with self._within_threads():
             for start in range(0, len(rows), step):
                 some = np.arange(start, min(start + step, len(rows)))
-                features = (self._features(_some(rows, some)) - self.mean_) / self.scale_
+                with holding_counts() as counts:
+                    features = (self._features(_some(rows, some)) - self.mean_) / self.scale_
+                total += counts
                 out[some] = embed(beside(next(embed.parameters()), features)).cpu().numpy()
-        for problem in dict.fromkeys(one.problem for one in held):
-            warn(CountWarning(sum(one.count for one in held if one.problem == problem), problem))
+        warn_counts(total)
         return rows.restore(out)
 
     @property
@@ -197,11 +200,7 @@ class ShapeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEs
     def _checked_sizes(self) -> dict[str, int]:
         kind = type(self.encoder)
         # GeoVectorizer has no `_fit` of its own: it gives a whole table's features, not one encoding.
-        if (
-            not issubclass(kind, GeoEncoder)
-            or issubclass(kind, SupervisedEncoder)
-            or kind._fit is GeoEncoder._fit
-        ):
+        if not issubclass(kind, GeoEncoder) or issubclass(kind, SupervisedEncoder) or kind._fit is GeoEncoder._fit:
             raise TypeError(
                 "encoder must be one of geovane's that encodes a location and needs no target, such as "
                 f"MPPEncoder(), not {kind.__name__}."

@@ -1,4 +1,4 @@
-"""Land cover as figures: a map, samples and a confusion matrix."""
+"""Land cover as figures: samples and a confusion matrix."""
 
 import math
 from typing import TYPE_CHECKING, Any
@@ -14,37 +14,13 @@ from geovane._core.earth.crs import is_geographic
 from geovane._core.inputs.reader import LocationReader
 from geovane.io.atomic import AnyPath
 from geovane.plot.maps import _MOST_DRAWN, _lay_out
+from geovane.mapping.legend import Legend
+from geovane.mapping.preview import NO_DATA
 
-if TYPE_CHECKING:
-    from geovane.landcover.legend import Legend
-
-_PREVIEW_CELLS = 1600
-_KEYS_TO_A_COLUMN = 40
 _MOST_COUNTS_SHOWN = 25  # Classes. With more, the numbers would not fit their squares.
-_DARK = "#30353b"  # Many of CORINE's colours are pale.
 
 
-def land_cover(path: AnyPath, legend: "Legend") -> Figure:
-    """A GeoTIFF of classes, as `write_map` makes, with its legend. Cells with no data are dark."""
-    from geovane.io.rasters_out import read_overview
-
-    cells, grid = read_overview(path, _PREVIEW_CELLS)
-    palette = to_rgba_array([*legend.colours, _DARK])
-    positions = np.where(np.ma.getmaskarray(cells), -1, np.searchsorted(legend.codes, cells))
-    a, b, _, d, e, _ = grid.transform
-    aspect = math.hypot(b, e) / math.hypot(a, d)
-    if is_geographic(grid.crs):
-        aspect /= math.cos(math.radians(grid.outline.centroid.y))
-    figure = Figure((12, float(np.clip(8 * aspect * grid.height / grid.width, 3, 12))), layout="compressed")
-    ax = figure.subplots()
-    picture = palette[positions[:: -1 if e > 0 else 1]]
-    ax.imshow(picture, aspect=aspect, interpolation="nearest")
-    ax.set_axis_off()
-    _draw_key(ax, legend)
-    return figure
-
-
-def labelled_places(X: Any, positions: np.ndarray, legend: "Legend") -> Figure:
+def labelled_places(X: Any, positions: np.ndarray, legend: Legend) -> Figure:
     """A dot for each row, in the colour of the class at its position in the legend."""
     _, rows = LocationReader.fit(X)
     figure = Figure((5.2, 5.2), layout="constrained")
@@ -52,13 +28,13 @@ def labelled_places(X: Any, positions: np.ndarray, legend: "Legend") -> Figure:
     x, y = _lay_out(ax, rows.locations.take(drawn))
     colours = to_rgba_array(legend.colours)[rows.select(positions)[drawn]]
     ax.scatter(x, y, c=colours, s=float(np.clip(22_000 / len(drawn), 2.5, 36)), linewidths=0, marker="s")
-    ax.set_facecolor(_DARK)
+    ax.set_facecolor(NO_DATA)
     for scale_part in [*ax.lines, *ax.texts]:
         scale_part.set_color("white")  # type: ignore[attr-defined]
     return figure
 
 
-def confusion(counts: np.ndarray, legend: "Legend") -> Figure:
+def confusion(counts: np.ndarray, legend: Legend) -> Figure:
     """A confusion matrix with a row for each true class, shaded by each square's share of its row."""
     side = float(np.clip(0.5 * len(counts), 3, 12))
     figure = Figure((side + 4, side + 0.5), layout="compressed")
@@ -70,26 +46,8 @@ def confusion(counts: np.ndarray, legend: "Legend") -> Figure:
         colour = "white" if shares[row, column] > 0.55 else "#1c2128"
         ax.text(column, row, f"{counts[row, column]:,}", ha="center", va="center", color=colour, fontsize=8)
     ax.set_xticks(range(len(counts)), map(str, legend.codes), rotation=90 * crowded)
-    ax.set_yticks(range(len(counts)), _short(legend.captions), parse_math=False)
+    ax.set_yticks(range(len(counts)), legend.short_captions, parse_math=False)
     ax.set(xlabel="Predicted", ylabel="Label")
     ax.tick_params(length=0, labelsize=9)
     ax.spines[:].set_visible(False)
     return figure
-
-
-def _draw_key(ax: Axes, legend: "Legend") -> None:
-    key = ax.legend(
-        [Patch(facecolor=colour, edgecolor="#777", linewidth=0.5) for colour in [*legend.colours, _DARK]],
-        [*_short(legend.captions), "No data"],
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
-        ncols=1 + len(legend.codes) // _KEYS_TO_A_COLUMN,
-        frameon=False,
-        fontsize=9,
-    )
-    for text in key.get_texts():
-        text.set_parse_math(False)
-
-
-def _short(captions: list[str]) -> list[str]:
-    return [caption if len(caption) <= 50 else f"{caption[:49]}…" for caption in captions]
