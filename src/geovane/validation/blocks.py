@@ -1,9 +1,12 @@
 """Square blocks on the ground, and folds made of them."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from geovane._core.arrays import sample
 from geovane._kernels.earth import MEAN_RADIUS
@@ -19,6 +22,41 @@ def balanced_folds(sizes: np.ndarray, n_splits: int, rng: np.random.RandomState)
     fold = np.empty(len(sizes), np.int64)
     deal(sizes, order, n_splits, fold)
     return fold
+
+
+def group_numbers(groups: Any, n: int) -> np.ndarray:
+    """A number from 0 up for each label of a splitter's `groups`. A row with no label is a group alone."""
+    labels = np.asarray(groups)
+    if labels.shape != (n,):
+        raise ValueError(f"X has {n:,} rows, so groups must hold as many labels, such as X['agent'].")
+    numbers, distinct = pd.factorize(labels)
+    return np.where(numbers < 0, len(distinct) + np.cumsum(numbers < 0) - 1, numbers)
+
+
+def linked_blocks(blocks: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each row, a number that it shares with its block, its group, and all that those touch in turn."""
+    nodes = blocks.max() + groups.max() + 2
+    links = sparse.coo_array(
+        (np.ones(len(blocks), bool), (blocks, blocks.max() + 1 + groups)), (nodes, nodes)
+    )
+    return pd.factorize(connected_components(links, directed=False)[1][blocks])[0]
+
+
+def folds_of_groups(fold: np.ndarray, groups: np.ndarray, n_splits: int) -> np.ndarray:
+    """For each row, its group's fold: the one that holds most of the group's rows, unless that is full."""
+    shares = sparse.coo_array((np.ones(len(fold)), (groups, fold)), (groups.max() + 1, n_splits)).toarray()
+    sizes, filled, chosen = shares.sum(axis=1), np.zeros(n_splits), shares.argmax(axis=1)
+    whole = shares.max(axis=1) == sizes
+    filled += np.bincount(chosen[whole], sizes[whole], n_splits)
+    for group in np.flatnonzero(~whole)[np.argsort(-sizes[~whole], kind="stable")]:
+        has_room = (filled + sizes[group] / 2 <= len(fold) / n_splits) | (filled == filled.min())
+        chosen[group] = np.argmax(np.where(has_room, shares[group], -1))
+        filled[chosen[group]] += sizes[group]
+    # Each fold needs a group, even where there are no more groups than folds.
+    for empty in np.flatnonzero(filled == 0):
+        spare = np.bincount(chosen, minlength=n_splits)[chosen] > 1
+        chosen[np.argmax(np.where(spare, shares[:, empty] / sizes, -1))] = empty
+    return chosen[groups]
 
 
 def block_numbers(xyz: np.ndarray, block: float, planar: bool) -> np.ndarray:
@@ -46,7 +84,7 @@ def _on_globe(xyz: np.ndarray, block: float) -> tuple[np.ndarray, np.ndarray]:
 def choose_block(xyz: np.ndarray, n_splits: int, planar: bool) -> float:
     """The largest round size that leaves about ten well-filled blocks to a fold.
 
-    Each place counts once, and each block by its share of them, so neither a crowded address nor far
+    Each place counts once, and each block by its share of them, so neither many rows at one address nor far
     outliers sway the choice.
     """
     places = np.unique(xyz[:, sample(xyz.shape[1], 20_000)], axis=1)

@@ -1,46 +1,12 @@
 """Training features made as far from other training rows as the model will be used."""
 
 from collections.abc import Callable
-from numbers import Integral
-from typing import Any
 
 import numpy as np
-from sklearn.model_selection import KFold, check_cv
 
+from geovane.validation.splits import Splits
 from geovane.validation.training import Training
 from geovane.validation.viewpoint import Viewpoint
-
-Splits = list[tuple[np.ndarray, np.ndarray]]
-
-
-def read_splits(cv: Any, X: Any, y: Any, view: Viewpoint) -> Splits:
-    """The folds that `cv=` asks for, in which no training row has a copy or a group among the test rows.
-
-    A number gives shuffled folds. `view` is that of the table's own rows.
-    """
-    rows = np.arange(len(view))
-    # Rows that take no part in fitting are units of their own.
-    idle = view.row != rows
-    unit = np.where(idle, 3 * len(rows) - rows, view.unit)
-    if isinstance(cv, Integral):
-        units, number = np.unique(unit, return_inverse=True)
-        tests = (np.isin(number, test) for _, test in KFold(cv, shuffle=True, random_state=0).split(units))
-        splits: Any = [(rows[~test], rows[test]) for test in tests]
-    else:
-        splitter = check_cv(cv)
-        wanted = view.group is not None and "Group" in type(splitter).__name__
-        splits = splitter.split(X, y, unit) if wanted else splitter.split(X, y)
-    observation = np.where(idle, rows, view.observation)
-    purged = []
-    for train, test in splits:
-        train, test = rows[train], rows[test]
-        # Copies go where their first row goes.
-        first = np.zeros((2, len(rows)), bool)
-        first[0, train] = first[1, test] = True
-        tested = first[1][observation]
-        trained = first[0][observation] & ~tested & ~np.isin(unit, unit[tested])
-        purged.append((rows[trained], rows[tested]))
-    return purged
 
 
 def held_out_features(

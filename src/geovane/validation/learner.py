@@ -14,8 +14,9 @@ from geovane._core.inputs.table import Table
 from geovane._core.inputs.target import Target, read_target
 from geovane._core.typing import Column, TableLike
 from geovane.validation.copies import CopyRule
-from geovane.validation.held_out import held_out_features, read_splits, restore_held_out
+from geovane.validation.held_out import held_out_features, restore_held_out
 from geovane.validation.recognition import TrainingRows
+from geovane.validation.splits import read_splits
 from geovane.validation.training import Training, batch_of
 from geovane.validation.viewpoint import FOLDS, Batch, Observations, Viewpoint
 

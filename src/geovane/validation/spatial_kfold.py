@@ -10,13 +10,27 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state
 
 from geovane._core.catalogue import saved
+from geovane._core.docstrings import documented
 from geovane._core.earth.local_frame import LocalFrame
 from geovane._core.earth.point_tree import PointTree
 from geovane._core.earth.units import metres
-from geovane._core.errors import check_whole
+from geovane._core.errors import CountWarning, check_whole, warn
 from geovane._core.inputs.reader import LocationReader, Rows
-from geovane.validation.blocks import balanced_folds, block_numbers, choose_block
+from geovane._core.typing import Column, ColumnNames, CRSLike, Distance, TableLike
+from geovane.validation.blocks import (
+    balanced_folds,
+    block_numbers,
+    choose_block,
+    folds_of_groups,
+    group_numbers,
+    linked_blocks,
+)
 from geovane.validation.matching import matched_folds
+from geovane.validation.splits import Split
+
+_FULLEST = 2  # The most that blocks linked by groups may hold, in even folds.
+_STRAYED = "lay in other blocks than most of their group."
+_HELD_OUT_NEAR = "They are held out with their group, so they are not tested in a new area."
 
 
 @dataclass(frozen=True)
@@ -24,11 +38,13 @@ class Folds:
     """How the rows of a table are split."""
 
     fold: np.ndarray  # The fold that holds out each row.
-    group: np.ndarray  # Rows with the same number stay together: a block, or a whole fold if it was matched.
+    group: np.ndarray  # A number for each row's block, or for its whole fold if that was matched.
     block: float | None  # A block's side. None for folds that were matched.
+    strays: np.ndarray  # Whether a row is held out with its group while its own block is trained on.
 
 
 @saved("spatial-k-fold")
+@documented
 class SpatialKFold(BaseEstimator, BaseCrossValidator):
     """Folds that hold out whole areas, so that a score says how a model does away from its training rows.
 
@@ -37,22 +53,28 @@ class SpatialKFold(BaseEstimator, BaseCrossValidator):
 
     Parameters
     ----------
-    n_splits : int
+    n_splits : int, default=5
         The number of folds.
     block : float or str, optional
         A block's side, in metres or as text. By default, the largest round size that leaves about ten
         well-filled blocks to a fold.
-    buffer : float or str
+    buffer : float or str, default=0
         Training rows this near to a held-out row, or nearer, are left out of that fold's training.
     like : table or geometries, optional
         The places that the model will predict, in any form that X may take. Instead of blocks, the folds
         are clusters whose distances from held-out to training rows match those from `like` to X
         (k-fold nearest-neighbour distance matching: Linnenbrink, Milà, Ludwig and Meyer, 2024).
         They may differ in size, so pool their predictions before scoring.
-    random_state : int, RandomState or None
+    random_state : int, RandomState or None, default=0
         The seed that decides which blocks share a fold.
-    location, crs, n_jobs
-        As for every encoder.
+    {location}
+    {crs}
+    {n_jobs}
+
+    See Also
+    --------
+    ForwardSplit : Folds that train on the past.
+    compare : Scores location features on these folds.
 
     Examples
     --------
@@ -65,13 +87,13 @@ class SpatialKFold(BaseEstimator, BaseCrossValidator):
     def __init__(
         self,
         n_splits: int = 5,
-        block: Any = None,
-        buffer: Any = 0,
-        like: Any = None,
-        random_state: Any = 0,
+        block: Distance | None = None,
+        buffer: Distance = 0,
+        like: "TableLike | None" = None,
+        random_state: int | np.random.RandomState | None = 0,
         *,
-        location: Any = None,
-        crs: Any = None,
+        location: ColumnNames = None,
+        crs: CRSLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_splits = n_splits
@@ -87,22 +109,27 @@ class SpatialKFold(BaseEstimator, BaseCrossValidator):
         """The number of folds."""
         return check_whole(self.n_splits, "n_splits", 2, 10_000)
 
-    def assign(self, X: Any) -> Folds:
+    def assign(self, X: TableLike, groups: "Column | None" = None) -> Folds:
         """The fold of each row of `X`, as `.fold`, its block, as `.group`, and their side, as `.block`."""
-        return self._assign(*self._read(X))
+        return self._assign(*self._read(X), groups)
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The positions of each fold's training rows and held-out rows."""
+    def split(self, X: TableLike, y: Any = None, groups: "Column | None" = None) -> Iterator[Split]:
+        """The positions of each fold's training rows and held-out rows.
+
+        With `groups`, one label for each row, rows of one group share a fold, and so do the blocks that they
+        lie in. If groups roam too far for that, each takes the fold that holds most of it, and a warning
+        counts the rows that are then held out beside training rows.
+        """
         reader, rows, frame, xyz = self._read(X)
         buffer = metres(self.buffer, "buffer", planar=frame.planar, zero_ok=True)
-        fold = self._assign(reader, rows, frame, xyz).fold
+        fold = self._assign(reader, rows, frame, xyz, groups).fold
         everyone = PointTree.build(xyz, self.n_jobs) if buffer else None
         for one in range(self.n_splits):
             held = fold == one
             train = ~held
             if everyone is not None:
                 near = PointTree.build(xyz[:, rows.select(held)], self.n_jobs)
-                train[rows.present] = near.count_within(everyone, frame.chord(buffer), self.n_jobs) == 0
+                train[rows.present] &= near.count_within(everyone, frame.chord(buffer), self.n_jobs) == 0
                 if not train[rows.present].any():
                     raise ValueError(
                         f"buffer={self.buffer!r} leaves fold {one} no rows to train on. "
@@ -119,7 +146,9 @@ class SpatialKFold(BaseEstimator, BaseCrossValidator):
         frame = LocalFrame.around(rows.locations)
         return reader, rows, frame, frame.space(*rows.locations.points, self.n_jobs)
 
-    def _assign(self, reader: LocationReader, rows: Rows, frame: LocalFrame, xyz: np.ndarray) -> Folds:
+    def _assign(
+        self, reader: LocationReader, rows: Rows, frame: LocalFrame, xyz: np.ndarray, groups: Any
+    ) -> Folds:
         rng = check_random_state(self.random_state)
         fold, group = np.empty((2, len(rows.present)), np.int64)
         if self.like is None:
@@ -132,7 +161,19 @@ class SpatialKFold(BaseEstimator, BaseCrossValidator):
         unplaced = len(fold) - len(rows)
         fold[~rows.present] = rng.permutation(unplaced) % self.n_splits
         group[rows.present], group[~rows.present] = numbers, numbers.max() + 1 + np.arange(unplaced)
-        return Folds(fold, group, block)
+        if groups is None:
+            return Folds(fold, group, block, np.zeros(len(fold), bool))
+        groups = group_numbers(groups, len(fold))
+        if groups.max() + 1 < self.n_splits:
+            raise ValueError(f"n_splits={self.n_splits} needs as many groups, not {groups.max() + 1}.")
+        linked = linked_blocks(group, groups)
+        sizes = np.bincount(linked)
+        if block and len(sizes) >= self.n_splits and sizes.max() * self.n_splits <= _FULLEST * len(fold):
+            return Folds(self._deal(sizes, rng)[linked], group, block, np.zeros(len(fold), bool))
+        grouped = folds_of_groups(fold, groups, self.n_splits)
+        if (strays := (grouped != fold) & rows.present).any():
+            warn(CountWarning(int(strays.sum()), _STRAYED, _HELD_OUT_NEAR))
+        return Folds(grouped, group, block, strays)
 
     def _block(self, xyz: np.ndarray, planar: bool) -> float:
         if self.block is None:
