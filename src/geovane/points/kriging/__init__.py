@@ -1,5 +1,6 @@
 """Nearest-neighbour kriging of a target."""
 
+from geovane.points.kriging.column_trend import ColumnTrend
 from geovane.points.kriging.encoder import KrigingEncoder
 
-__all__ = ["KrigingEncoder"]
+__all__ = ["ColumnTrend", "KrigingEncoder"]

@@ -1,32 +1,23 @@
-"""A trend plus the kriging of what it leaves, such that no training row sees its own target.
-
-Rows that are alike make one observation, and observations at one place make one site. Each observation is in
-a fold. A training row uses the trend that was fitted without its fold, its neighbours' residuals under that
-same trend, and of its own site only the other folds.
-"""
+"""A trend plus the kriging of what it leaves, such that no training row sees its own target."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from geovane._core.arrays import kernel_array
 from geovane._core.catalogue import saved
-from geovane._core.earth.local_frame import LocalFrame
-from geovane._core.earth.locations import Locations
-from geovane._core.earth.point_cloud import PointCloud
 from geovane._core.earth.point_tree import PointTree
 from geovane._core.errors import check_state
 from geovane._core.memory import allocate
 from geovane._core.threads import map_ranges
 from geovane._kernels.kriging import add_weighted, departures
-from geovane.points.former import KeySet, originals, row_keys, split_crowds, training_folds
 from geovane.points.kriging.covariance import Conditioning, Covariance
+from geovane.points.kriging.sites import Sites
 from geovane.points.kriging.trend import Trend
+from geovane.validation.viewpoint import FOLDS, Batch, Observations
 
-FOLDS = 5
 MAX_COVARIATES = 1000
 _NEIGHBOURS = 30
 _RANKS = np.array([1, 3, 10, _NEIGHBOURS])
@@ -34,125 +25,92 @@ _LIKELIHOOD_ROWS = 9000
 _BATCH = 8192
 
 
-@saved("kriging-model")
+@saved("kriged-field")
 @dataclass(frozen=True)
 class KrigingModel:
-    sites: PointCloud
+    sites: Sites
     counts: np.ndarray  # Each site's observations without each fold, and in all.
-    # Each site's mean under each trend, then under each fold's trend without that fold.
     residuals: np.ndarray
     trend: Trend
     covariance: Covariance
-    known: KeySet  # Training rows, other than crowds.
-    known_sites: np.ndarray
-    known_folds: np.ndarray
+    shares: bool
 
     def __post_init__(self) -> None:
         m, models = len(self.sites), self.trend.intercepts.shape
         check_state(
-            m > 0
-            and models[0] == FOLDS + 1
+            models[0] == FOLDS + 1
             and self.counts.shape == (m, FOLDS + 1)
-            and self.residuals.shape == (m, 2 * FOLDS + 1, models[1])
-            and self.known_sites.shape == self.known_folds.shape == (len(self.known),)
-            and np.isin(self.known_folds, range(FOLDS)).all(),
+            and self.residuals.shape == (m, 2 * FOLDS + 1, models[1]),
             "the kriging model",
         )
 
     @classmethod
-    def fit(
-        cls, locations: Locations, covariates: np.ndarray, targets: np.ndarray, n_jobs: int | None
-    ) -> tuple["KrigingModel", np.ndarray, np.ndarray]:
-        """The model of (n, k) targets, and each row's fold and site."""
-        if covariates.shape[1] > MAX_COVARIATES:
-            raise ValueError(
-                f"The columns make {covariates.shape[1]:,} covariates; the limit is {MAX_COVARIATES:,}."
-            )
-        frame, keys = LocalFrame.around(locations), row_keys(locations, covariates)
-        xyz = frame.space(*locations.points, n_jobs)
-        known, crowds = split_crowds(keys)
-        folds, site = training_folds(keys, crowds, FOLDS), pd.factorize(row_keys(locations))[0]
-        # Copies must not pass for independent evidence, while each row of a crowd is just that.
-        observation = known.positions(keys)
-        crowded = observation < 0
-        observation[crowded] = len(known) + np.arange(np.count_nonzero(crowded))
-        first = _first_of_each(observation)
-        known_rows = first[: len(known)]
-        if targets.shape[1] == 1:
-            original = np.arange(len(first))
-            original[: len(known)] = originals(site[known_rows], targets[known_rows, 0])
-            folds, observation = folds[first[original[observation]]], pd.factorize(original)[0][observation]
-            first = _first_of_each(observation)
-        order = np.random.default_rng(0).permutation(len(first))
-        rows, targets = first[order], _means(observation, targets, len(first))[order]
-        points = kernel_array(xyz[:, rows])
+    def fit(cls, observations: Observations, n_jobs: int | None) -> "KrigingModel":
+        assert observations.target
+        if (width := observations.columns.shape[1]) > MAX_COVARIATES:
+            raise ValueError(f"The columns make {width:,} covariates; the limit is {MAX_COVARIATES:,}.")
+        sites, order = Sites.of(observations, n_jobs), np.random.default_rng(0).permutation(len(observations))
+        site, folds = sites.own(observations.view)[order], observations.view.fold[order]
+        covariates, targets = observations.columns[order], observations.target.columns()[order]
+        points = kernel_array(sites.cloud.xyz[:, site])
+        weights = np.ones(len(order)) if observations.weights is None else observations.weights[order]
 
         # BLAS rounds differently on each number of threads.
         with threadpool_limits(1, "blas"):
-            trend = Trend.fit(covariates[rows], points, targets, folds[rows], FOLDS, n_jobs)
-        sites = PointCloud(frame, kernel_array(xyz[:, _first_of_each(site)]))
+            trend = Trend.fit(covariates, points, targets, folds, FOLDS, n_jobs)
         table = allocate((len(sites), 2 * FOLDS + 1, targets.shape[1]), "Use fewer classes.")
-        residuals = targets[:, None] - trend.predict(covariates[rows], points, n_jobs)
+        residuals = targets[:, None] - trend.predict(covariates, points, n_jobs)
         likelihood = Conditioning.for_likelihood(points, _LIKELIHOOD_ROWS, n_jobs)
         covariance = likelihood.fit(kernel_array(residuals[:, -1]))
         counts = np.empty((len(sites), FOLDS + 1), np.float32)
         for fold in range(FOLDS + 1):
-            others = folds[rows] != fold
-            counts[:, fold] = np.bincount(site[rows][others], minlength=len(sites))
-            table[:, fold] = _means(site[rows], residuals[:, fold], len(sites))
+            others = weights * (folds != fold)
+            counts[:, fold] = np.bincount(site, others, len(sites))
+            table[:, fold] = _means(site, weights, residuals[:, fold], len(sites))
             if fold < FOLDS:
-                table[:, FOLDS + 1 + fold] = _means(site[rows][others], residuals[others, fold], len(sites))
-        whereabouts = site[known_rows].astype(np.int32), folds[known_rows]
-        return cls(sites, counts, table, trend, covariance, known, *whereabouts), folds, site
+                table[:, FOLDS + 1 + fold] = _means(site, others, residuals[:, fold], len(sites))
+        return cls(sites, counts, table, trend, covariance, observations.target.classes is not None)
 
     @property
     def has_covariates(self) -> bool:
         return bool(len(self.trend.terms.knots))
 
-    def names(self, classes: np.ndarray | None) -> list[str]:
+    def names(self, classes: np.ndarray | None, details: bool) -> list[str]:
         """The estimates and their variance, their two parts, and how the nearest sites differ from them."""
         suffixes = [""] if classes is None else [f"_{name}" for name in classes]
         names = [f"{'estimate' if classes is None else 'share'}{suffix}" for suffix in suffixes]
         names.append("variance")
         if self.has_covariates:
-            names += [f"{part}{suffix}" for part in ("place_effect", "trend") for suffix in suffixes]
-        if len(suffixes) == 1:
+            parts = ("place_effect", "trend")[: 1 + details]
+            names += [f"{part}{suffix}" for part in parts for suffix in suffixes]
+        if details and len(suffixes) == 1:
             names += [*(f"departure_{rank}" for rank in _RANKS), "spread"]
         return [f"kriging_{name}" for name in names]
 
-    def features(self, locations: Locations, covariates: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        """The features of rows that may or may not be training rows."""
-        at = self.known.recognise(locations, covariates)
-        folds, own = np.full(len(at), FOLDS, np.int8), np.full(len(at), -1)
-        known = at >= 0
-        folds[known], own[known] = self.known_folds[at[known]], self.known_sites[at[known]]
-        return self.estimate(locations, covariates, folds, own, n_jobs)
-
-    def estimate(
-        self,
-        locations: Locations,
-        covariates: np.ndarray,
-        folds: np.ndarray,
-        own: np.ndarray,
-        n_jobs: int | None,
-    ) -> np.ndarray:
-        """The columns of `names`, for rows in these folds and at these sites of their own."""
-        tree, width = self.sites.tree(n_jobs), self.residuals.shape[2]
-        asking = PointTree.build(self.sites.frame.space(*locations.points, n_jobs), n_jobs)
-        features = allocate((len(asking), len(self.names(np.arange(width)))))
+    def features(self, batch: Batch, details: bool, n_jobs: int | None) -> np.ndarray:
+        """The columns of `names`."""
+        self.sites.prepare(n_jobs)
+        cloud, width = self.sites.cloud, self.residuals.shape[2]
+        asking = PointTree.build(cloud.frame.space(*batch.locations.points, n_jobs), n_jobs)
+        features = allocate((len(asking), len(self.names(np.arange(width), details))))
         table = kernel_array(self.residuals.reshape(-1, width), np.float32)
 
-        def batch(rows: np.ndarray, queries: np.ndarray) -> None:
-            fold, found = folds[rows, None].astype(np.int64), tree.nearest(queries, _NEIGHBOURS, 1)[1]
-            is_own = found == own[rows, None]
+        def encode(rows: np.ndarray, queries: np.ndarray) -> None:
+            view = batch.view.take(rows)
+            fold, found = (
+                view.fold[:, None].astype(np.int64),
+                self.sites.nearest(queries, _NEIGHBOURS, view)[1],
+            )
+            is_own = self.sites.shared(found, view)
             counts = self.counts[found, np.where(is_own, fold, FOLDS)] * (found >= 0)
-            weights, variances = self.covariance.weights(queries, self.sites.xyz, found, counts, 1)
+            weights, variances = self.covariance.weights(queries, cloud.xyz, found, counts, 1)
             place = np.zeros((len(rows), width))
             cells = found * np.int64(2 * FOLDS + 1) + fold + is_own * (FOLDS + 1)
             add_weighted(weights, cells, table, place)
-            trend = self.trend.predict(covariates[rows], queries, 1)[np.arange(len(rows)), fold[:, 0]]
-            columns = [trend + place, variances, *((place, trend) if self.has_covariates else ())]
-            if width == 1:
+            trend = self.trend.predict(batch.columns[rows], queries, 1)[np.arange(len(rows)), fold[:, 0]]
+            columns = [as_shares(trend + place) if self.shares else trend + place, variances]
+            columns += [place, trend][: 1 + details] if self.has_covariates else []
+            if details and width == 1:
                 # Kriging weighs neighbours alike everywhere. These let a model learn where it shouldn't.
                 columns.append(np.empty((len(rows), len(_RANKS) + 1)))
                 values = table.take(cells, mode="clip")
@@ -162,20 +120,17 @@ class KrigingModel:
         def work(start: int, stop: int) -> None:
             for at in range(start, stop, _BATCH):
                 part = slice(at, min(at + _BATCH, stop))
-                batch(asking.rows[part], asking.xyz[:, part])
+                encode(asking.rows[part], asking.xyz[:, part])
 
         map_ranges(work, len(asking), n_jobs, grain=500)
         return features
 
 
-def _first_of_each(groups: np.ndarray) -> np.ndarray:
-    first = np.full(groups.max() + 1, len(groups))
-    np.minimum.at(first, groups, np.arange(len(groups)))
-    return first
+def as_shares(estimates: np.ndarray) -> np.ndarray:
+    shares = np.clip(estimates, 0, 1)
+    return shares / np.cumsum(shares, axis=1)[:, -1:]
 
 
-def _means(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
-    members = sparse.csc_array(
-        (np.ones(len(groups)), groups, np.arange(len(groups) + 1)), (n_groups, len(groups))
-    )
-    return members @ values / np.maximum(np.bincount(groups, minlength=n_groups), 1)[:, None]
+def _means(groups: np.ndarray, weights: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
+    members = sparse.csc_array((weights, groups, np.arange(len(groups) + 1)), (n_groups, len(groups)))
+    return members @ values / np.maximum(np.bincount(groups, weights, n_groups), 1e-300)[:, None]

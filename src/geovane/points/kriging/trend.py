@@ -11,7 +11,7 @@ from geovane._core.earth.point_tree import PointTree
 from geovane._core.errors import check_state
 from geovane._core.threads import map_ranges
 from geovane._kernels.kriging import add_products, trend_terms
-from geovane.points.kriging.covariance import Conditioning
+from geovane.points.kriging.covariance import Conditioning, Covariance
 
 _KNOTS = (0, 0.01, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.99, 1)
 _MOST_ROWS = 25_000  # More would improve a few hundred coefficients by under 1% of the noise.
@@ -101,7 +101,7 @@ class Trend:
     def fit(
         cls,
         covariates: np.ndarray,
-        xyz: np.ndarray,
+        xyz: np.ndarray | None,
         targets: np.ndarray,
         folds: np.ndarray,
         n_folds: int,
@@ -112,18 +112,22 @@ class Trend:
         means = np.array(
             [targets[rows].mean(axis=0) if rows.any() else targets[0] * np.nan for rows in others]
         )
+        placed, xyz = xyz is not None, np.zeros((3, len(targets))) if xyz is None else xyz
         covariates, xyz, targets = covariates[:_MOST_ROWS], xyz[:, :_MOST_ROWS], targets[:_MOST_ROWS]
         terms = Terms.straight(covariates)
         if not covariates.shape[1]:
             return cls(terms, np.empty((n_folds + 1, targets.shape[1], 0)), _with_mean(means))
 
         # A straight trend and a guess at the covariance are enough to find a good covariance.
-        every = Conditioning.of(xyz, np.arange(len(targets)), n_jobs)
+        rows = np.arange(len(targets))
+        alone = Conditioning(xyz, rows, np.full((len(rows), 1), -1, np.int32), n_jobs)
+        every = Conditioning.of(xyz, rows, n_jobs) if placed else alone
         design, centred = terms.of(covariates, xyz), targets - targets.mean(axis=0)
         design -= design.mean(axis=0)
         X, y = (every.whiten(every.first_guess(), values)[0] for values in (design, centred))
         slopes = _learn_penalties(X, y, terms.groups)[0]
-        covariance = Conditioning.for_likelihood(xyz, _ROUGH_ROWS, n_jobs).fit(centred - design @ slopes)
+        likelihood = Conditioning.for_likelihood(xyz, _ROUGH_ROWS, n_jobs) if placed else None
+        covariance = likelihood.fit(centred - design @ slopes) if likelihood else Covariance(1, 0, 1, 0, 1)
 
         terms = terms.enriched(np.linalg.norm(slopes, axis=1) * design.std(axis=0), xyz)
         design = terms.of(covariates, xyz)
