@@ -71,8 +71,8 @@ class Features:
         )
 
     def _run(self, part: Any, X: pd.DataFrame) -> Any:
-        if hasattr(part, "_prediction_columns"):
-            return part._prediction_columns(X, level=self._level)
+        if hasattr(part, "predict_table"):
+            return part.predict_table(X, level=self._level)
         return part.transform(X) if hasattr(part, "transform") else part.predict(X)
 
 
@@ -82,8 +82,8 @@ def as_block(result: Any) -> Any:
         return sparse.csr_matrix(result)
     if isinstance(result, np.ndarray):
         columns = [_column(column) for column in np.ascontiguousarray(np.atleast_2d(result.T))]
-    elif isinstance(result, pd.DataFrame | dict):
-        columns = [_column(np.asarray(column)) for _, column in result.items()]
+    elif isinstance(result, pd.DataFrame):
+        columns = [_column(column.to_numpy()) for _, column in result.items()]
     else:
         columns = nw.from_native(result, eager_only=True).to_arrow().columns
     return pa.table(columns, names=list(map(str, range(len(columns)))))
@@ -121,7 +121,7 @@ def _with_quick_text(part: Any, result: Any) -> Any:
 
 
 def _names(model: Any, result: Any, width: int) -> list[str]:
-    if hasattr(model, "_prediction_columns"):
+    if hasattr(model, "predict_table"):
         return list(result)
     if not hasattr(model, "transform"):
         return ["prediction"] if width == 1 else [f"prediction_{at}" for at in range(width)]
@@ -129,7 +129,7 @@ def _names(model: Any, result: Any, width: int) -> list[str]:
 
 
 def _passed_through(part: Any) -> set[str]:
-    if not hasattr(part, "text_columns_"):
+    if not (hasattr(part, "text_columns_") and hasattr(part, "transform")):
         return set()
     axes = {str(name).lower() for reader in readers(part) for name in reader.source} & {
         "longitude",

@@ -97,4 +97,5 @@ def _implied_crs(reader: LocationReader, sources: list[Columns]) -> str | None:
 def _columns_read(parts: list[Any], fitted: Iterable[str]) -> list[str]:
     """Those of the `fitted` columns that any part reads beside its location."""
     declared = [part._columns_read() if isinstance(part, GeoEstimator) else None for part in parts]
+    declared.append([getattr(part, "groups", None) for part in parts])  # New rows may leave theirs out.
     return [name for name in fitted if any(names is None or name in names for names in declared)]

@@ -12,6 +12,7 @@ from geovane.cli.apply import apply
 from geovane.cli.compile import compile_kernels
 from geovane.cli.encode import encode, encoders
 from geovane.cli.evaluate import evaluate
+from geovane.cli.map import map_command
 from geovane.cli.messages import announce_compiling, speaking_plainly
 from geovane.cli.startup import hurry
 
@@ -25,6 +26,7 @@ app = typer.Typer(
 app.command()(encode)
 app.command()(apply)
 app.command()(evaluate)
+app.command("map")(map_command)
 app.command()(encoders)
 app.command("compile")(compile_kernels)
 app.add_typer(landcover.app, name="landcover")
