@@ -210,9 +210,8 @@ def test_a_row_with_no_coordinates_is_kept(read):
     assert read("lat,lon\n1,2\n,\n3,4\n").geometry.isna().tolist() == [False, True, False]
 
 
-def test_the_two_readers_hand_over_without_losing_or_repeating(read, monkeypatch):
+def test_batches_lose_and_repeat_no_row(read, monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 256)
-    monkeypatch.setattr(delimited, "_BATCH_BYTES", 512)
     lines = [f"{row},1,2,x\n" + ",,,\n\n" * (row % 7 == 0) for row in range(900)]
     lines[700] = "700,1,2\n"
     assert read("id,lat,lon,note\n" + "".join(lines))["id"].tolist() == list(range(900))

@@ -10,25 +10,27 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-import geopandas
+import numpy as np
 import pyarrow as pa
 import pyarrow.dataset
+import pyarrow.fs
 import pyarrow.parquet as pq
+import pyproj
 
 from geovane._core.earth.crs import WGS84
-from geovane.io.geometry import (
-    DETAILS,
-    EXTENSION,
-    geometry_names,
+from geovane._core.inputs.geoarrow import (
+    Declared,
+    bookkeeping_columns,
+    declared_geometry,
+    decode,
     geoparquet_of,
-    projjson_of,
-    read_geometries,
-    settle_crs,
-    to_wkb,
-    wkb_field,
 )
+from geovane.io.geometry import as_shapes, details_of, geometry_names, settle_crs, to_wkb, wkb_field
 from geovane.io.table_file import TableFile
 
+PARQUET = (".parquet", ".geoparquet", ".pq")
+# Their logs say which of a folder's files are current.
+_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/version-hint.text": "Iceberg"}
 _BATCH_BYTES = 2**26
 _BATCH_ROWS = 2**19
 _FOOTERS_AT_ONCE = 16
@@ -39,27 +41,20 @@ class ColumnarFile(TableFile):
 
     def __init__(self, path: Path, stored: pa.Schema, n_rows: int | None, crs: str | None) -> None:
         self._encodings: dict[str, str] = {}
-        fields, described = list(stored), geoparquet_of(stored).get("columns", {})
-        for position, field in enumerate(fields):
-            if found := self._geometry(field, described):
-                self._encodings[field.name] = found[0]
-                fields[position] = wkb_field(field.name, settle_crs(found[1], crs, path))
-        super().__init__(path, pa.schema(fields, stored.metadata), n_rows)
+        fields, hidden = [], bookkeeping_columns(stored)
+        for field in (field for field in stored if field.name not in hidden):
+            if found := self._geometry(field, geoparquet_of(stored)):
+                self._encodings[field.name] = found.encoding
+            fields.append(
+                wkb_field(field.name, settle_crs(found.crs, crs, path), found.edges) if found else field
+            )
+        metadata = dict(stored.metadata or {})
+        if "__null_dask_index__" in stored.names:
+            metadata.pop(b"pandas", None)
+        super().__init__(path, pa.schema(fields, metadata), n_rows)
 
-    def _geometry(self, field: pa.Field, described: dict[str, Any]) -> tuple[str, Any] | None:
-        """The GeoArrow name of a column's encoding and the CRS that it declares, if it is a geometry."""
-        if column := described.get(field.name):
-            return f"geoarrow.{column.get('encoding', 'wkb').lower()}", column.get("crs", WGS84)
-        metadata = field.metadata or {}
-        if isinstance(field.type, pa.ExtensionType):
-            metadata = {
-                EXTENSION: field.type.extension_name.encode(),
-                DETAILS: field.type.__arrow_ext_serialize__(),
-            }
-        name = metadata.get(EXTENSION, b"").decode()
-        if name.startswith("geoarrow.") and name != "geoarrow.box":
-            return name, json.loads(metadata.get(DETAILS) or "{}").get("crs")
-        return None
+    def _geometry(self, field: pa.Field, geoparquet: dict[str, Any]) -> Declared | None:
+        return declared_geometry(field, geoparquet)
 
     def _stored_batches(self) -> Iterator[pa.RecordBatch]:
         raise NotImplementedError
@@ -69,11 +64,8 @@ class ColumnarFile(TableFile):
             yield from map(self._with_wkb, self._stored_batches())
 
     def _with_wkb(self, stored: pa.RecordBatch) -> pa.Table:
-        names = stored.schema.names
-        columns = [
-            _as_wkb(column, self._encodings[name]) if name in self._encodings else column
-            for name, column in zip(names, stored.columns, strict=True)
-        ]
+        names = [name for name in stored.schema.names if self.schema.get_field_index(name) >= 0]
+        columns = [_as_wkb(stored[name], self._encodings.get(name)) for name in names]
         return pa.table(columns, schema=pa.schema(map(self.schema.field, names), self.schema.metadata))
 
 
@@ -84,18 +76,19 @@ class ParquetTable(ColumnarFile):
         self._footer = footer
         super().__init__(path, stored, n_rows, crs)
 
-    def _geometry(self, field: pa.Field, described: dict[str, Any]) -> tuple[str, Any] | None:
-        return super()._geometry(field, described) or self._native_geometry(field.name)
-
-    def _native_geometry(self, name: str) -> tuple[str, Any] | None:
-        """Parquet's own geometry type, whose CRS may be a key into the file's metadata."""
-        column = self._leaves.get(name)
-        if column is None or column["Type"] not in ("Geometry", "Geography"):
-            return None
+    def _geometry(self, field: pa.Field, geoparquet: dict[str, Any]) -> Declared | None:
+        """Parquet also has geometry types of its own, whose CRS may be a key into the file's metadata."""
+        column = self._leaves.get(field.name, {})
+        if (found := declared_geometry(field, geoparquet)) or column.get("Type") not in (
+            "Geometry",
+            "Geography",
+        ):
+            return found
         crs = column.get("crs") or WGS84
         if crs.startswith("projjson:"):
             crs = (self._footer.metadata or {}).get(crs[9:].encode(), crs.encode()).decode()
-        return "geoarrow.wkb", crs.replace("srid:", "EPSG:") if crs.startswith("srid:") else crs
+        edges = column.get("algorithm", "spherical") if column["Type"] == "Geography" else None
+        return Declared("geoarrow.wkb", re.sub("^srid:", "EPSG:", crs), edges)
 
     @cached_property
     def _leaves(self) -> dict[str, dict[str, Any]]:
@@ -105,7 +98,8 @@ class ParquetTable(ColumnarFile):
 class ParquetFile(ParquetTable):
     def __init__(self, path: Path, crs: str | None) -> None:
         with naming_damage(path), pq.ParquetFile(path) as file:
-            super().__init__(path, file.schema_arrow, file.metadata.num_rows, crs, file.metadata)
+            schema, self._index = _with_named_index(file.schema_arrow, file.metadata.num_rows)
+            super().__init__(path, schema, file.metadata.num_rows, crs, file.metadata)
 
     def _stored_batches(self) -> Iterator[pa.RecordBatch]:
         groups = [self._footer.row_group(at) for at in range(self._footer.num_row_groups)]
@@ -113,7 +107,30 @@ class ParquetFile(ParquetTable):
         rows = min(_BATCH_ROWS, _BATCH_BYTES // max(row_bytes, 8 * len(self.schema), 1) + 1)
         # Arrow keeps whatever it has pre-buffered until the file is closed.
         with pq.ParquetFile(self.path, pre_buffer=False, buffer_size=2**20) as file:
-            yield from file.iter_batches(rows)
+            ids = self._index
+            for batch in file.iter_batches(rows):
+                own, ids = ids[: len(batch)], ids[len(batch) :]
+                yield (
+                    batch.append_column(self.schema[-1], np.arange(own.start, own.stop, own.step))
+                    if own
+                    else batch
+                )
+
+
+def _with_named_index(schema: pa.Schema, n_rows: int) -> tuple[pa.Schema, range]:
+    """pandas stores an index of consecutive ids as its ends alone. If it has a name, it is a column."""
+    about = schema.pandas_metadata or {}
+    index = next(iter(about.get("index_columns", ())), None)
+    ids = range(index["start"], index["stop"], index["step"]) if isinstance(index, dict) else range(0)
+    if not ids or len(ids) != n_rows or not isinstance(name := index["name"], str) or name in schema.names:
+        return schema, range(0)
+    about["index_columns"] = [name]
+    about["columns"].append(
+        {"name": name, "field_name": name, "pandas_type": "int64", "numpy_type": "int64", "metadata": None}
+    )
+    return schema.append(pa.field(name, pa.int64())).with_metadata(
+        {**schema.metadata, b"pandas": json.dumps(about)}
+    ), ids
 
 
 class ParquetFolder(ParquetTable):
@@ -134,12 +151,27 @@ def open_parts(
     name: Any, path: str, crs: str | None, filesystem: Any = None
 ) -> tuple[list[pyarrow.dataset.ParquetFileFragment], pa.Schema]:
     """A folder's Parquet files in order, and every column that any has. Messages call it `name`."""
-    options = {"filesystem": filesystem, "partitioning": "hive"}
     with naming_damage(name):
-        files = sorted(pyarrow.dataset.dataset(path, **options).files, key=_part_order)
+        listing = pyarrow.dataset.dataset(path, pa.schema([]), filesystem=filesystem)
+        system = listing.filesystem
+        for log, kind in _LOGS.items():
+            if (
+                listing.files != [path]
+                and system.get_file_info(f"{path}/{log}").type != pa.fs.FileType.NotFound
+            ):
+                raise ValueError(
+                    f"{name} is a {kind} table, whose files may hold removed rows. Export it as Parquet."
+                )
+        files = sorted((file for file in listing.files if _is_parquet(file, system)), key=_part_order)
         if not files:
             raise ValueError(f"{name} is a folder with no Parquet files in it.")
-        dataset = pyarrow.dataset.dataset(files, partition_base_dir=path, **options)
+        keys = _hive_keys(
+            [file.removeprefix(path) for file in files], pq.read_schema(files[0], filesystem=system)
+        )
+        hive = pyarrow.dataset.partitioning(keys, flavor="hive") if keys else None
+        dataset = pyarrow.dataset.dataset(
+            files, filesystem=system, partitioning=hive, partition_base_dir=path
+        )
         parts = list(dataset.get_fragments())
         with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
             schemas = list(pool.map(attrgetter("physical_schema"), parts))
@@ -148,7 +180,7 @@ def open_parts(
         for part, schema in zip(parts, schemas, strict=True)
     ]
     for part, found in zip(parts, systems, strict=True):
-        if found != systems[0]:
+        if found.keys() != systems[0].keys() or not all(map(_same_crs, found.values(), systems[0].values())):
             raise ValueError(
                 f"The geometries of {part.path} have another CRS or name than those of {parts[0].path}. "
                 "Bring all the parts to one."
@@ -179,8 +211,33 @@ class ArrowFile(ColumnarFile):
                 yield batch
 
 
+def _is_parquet(file: str, system: pa.fs.FileSystem) -> bool:
+    """Athena's parts have no suffix, and a published folder has a README."""
+    return file.lower().endswith(PARQUET) or system.open_input_stream(file, None).read(4) == b"PAR1"
+
+
+def _hive_keys(files: list[str], stored: pa.Schema) -> pa.Schema:
+    """The columns that only folders' names hold, as whole numbers where that loses nothing."""
+    found = [
+        pair
+        for file in files
+        for pair in re.findall(r"([^/=]+)=([^/]*)/", file)
+        if pair[0] not in stored.names
+    ]
+    text = {
+        key
+        for key, value in found
+        if not re.fullmatch(r"0|-?[1-9]\d{0,14}|__HIVE_DEFAULT_PARTITION__", value)
+    }
+    return pa.schema({key: pa.string() if key in text else pa.int64() for key, _ in found})
+
+
 def _systems(schema: pa.Schema) -> dict[str, Any]:
-    return {name: projjson_of(schema.field(name)) for name in geometry_names(schema)}
+    return {name: details_of(schema.field(name))["crs"] for name in geometry_names(schema)}
+
+
+def _same_crs(one: Any, other: Any) -> bool:
+    return one == other or bool(one and other and pyproj.CRS(one).equals(other, ignore_axis_order=True))
 
 
 def _part_order(name: str) -> list[Any]:
@@ -188,14 +245,10 @@ def _part_order(name: str) -> list[Any]:
     return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"([0-9]+)", name))]
 
 
-def _as_wkb(column: pa.Array, encoding: str) -> pa.Array:
-    column = getattr(column, "storage", column)
+def _as_wkb(column: pa.Array, encoding: str | None) -> pa.Array:
     if encoding == "geoarrow.wkb":
-        return column.cast(pa.large_binary())
-    if encoding == "geoarrow.wkt":
-        return to_wkb(read_geometries(pa.table({"geometry": column}), "geometry"))
-    field = pa.field("geometry", column.type, metadata={EXTENSION: encoding})
-    return to_wkb(geopandas.GeoDataFrame.from_arrow(pa.table([column], schema=pa.schema([field]))).geometry)
+        return getattr(column, "storage", column).cast(pa.large_binary())
+    return to_wkb(as_shapes(decode(column, encoding))) if encoding else column
 
 
 @contextmanager

@@ -1,18 +1,12 @@
-"""CSV and TSV, read as text so that every cell can be written back as it came.
+"""CSV and TSV, read by Arrow as text, so that every cell can be written back as it came."""
 
-Arrow reads the regular stretch of a file: one line to a row, each as wide as the header. From the first
-irregular batch on, Python's `csv` reads, because it knows line numbers and notices a quote left open.
-"""
-
-import codecs
 import csv
 import io
-import zipfile
+import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import reduce
-from itertools import chain, islice
-from pathlib import Path
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -20,15 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from geovane.io import values
-from geovane.io.header import SAMPLE_ROWS, find_header, is_blank
-from geovane.io.table_file import TableFile
+from geovane.io.dialect import Dialect
+from geovane.io.header import SAMPLE_ROWS, is_blank
+from geovane.io.table_file import Stored, TableFile
 
 MAX_LINE = 2**28
-_SEPARATORS = ",;\t|"
 _BLOCK_BYTES = 2**22
-_SAMPLED_LINE = 2**23
-_BATCH_BYTES = 2**24
+_BLOCKS_IN_A_BATCH = 4
 
 # A country's outline as WKT is far longer than the default allows.
 csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
@@ -37,187 +29,153 @@ csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
 class DelimitedFile(TableFile):
     all_text = typed_by_hand = True
 
-    def __init__(self, path: Path, encoding: str | None, member: str | None = None) -> None:
-        self.path, self._member, self._encoding = path, member, _codec(encoding)
+    def __init__(self, stored: Stored, encoding: str | None, separator: str | None) -> None:
+        self.path, self._stored, self._encoding = stored.path, stored, stored.codec(encoding)
+        has_quotes, size = self._scan()
         with self._lines() as lines:
-            sample = list(_up_to(lines, SAMPLE_ROWS, _BLOCK_BYTES))
-        # Excel's own way to name the separator is a first line such as "sep=;".
-        hint = sample[0].rstrip("\r\n") if sample else ""
-        hinted = len(hint) == 5 and hint.lower().startswith("sep=")
-        if hinted:
-            sample[0] = "\n"
-        self._separator = hint[4] if hinted else _separator(sample)
-        rows, line_numbers = _parse(sample, self._separator)
-        header = find_header(rows)
-        if header is None:
-            raise ValueError(f"{path} is empty. A table needs a header, with its rows below.")
-        self._columns, self._header_lines = header.columns, line_numbers[header.row]
-        names = sample[self._header_lines - 1]
-        self._padded = self._separator == " " or 0 < names.count(self._separator) == names.count(
-            f"{self._separator} "
-        )
-        body = [row for row in rows[header.row + 1 :] if row]
-        self._width = len(rows[header.row])
-        # Some programs end every row but the header with a separator.
-        if body and all(len(row) == self._width + 1 and is_blank(row[-1]) for row in body):
-            self._width += 1
-        self.decimal = values.decimal_mark(chain.from_iterable(body), self._separator)
-        plain = member is None and path.suffix.lower() in (".csv", ".tsv", ".txt")
-        n_rows = path.stat().st_size * len(sample) // sum(map(len, sample)) if plain else None
-        super().__init__(path, pa.schema((name, pa.string()) for name in header.columns.values()), n_rows)
+            sample = list(_first_lines(lines))
+        if "\0" in "".join(sample[:2]):
+            raise stored.not_text(self._encoding)
+        if (dialect := Dialect.of(sample, _checked(separator))) is None:
+            raise ValueError(f"{self.path} is empty. A table needs a header, with its rows below.")
+        self._dialect, self._columns, self.decimal = dialect, dialect.header.columns, dialect.decimal
+        with self._lines(dialect.header_lines) as lines:
+            self._quoting = has_quotes and dialect.is_quoting(lines)
+        schema = pa.schema((name, pa.string()) for name in self._columns.values())
+        super().__init__(self.path, schema, size * len(sample) // sum(map(len, sample)))
+        dialect.header.announce_notes(self.path)
+
+    def _scan(self) -> tuple[bool, int]:
+        """Whether the file has any quote, and its size. Arrow's blocks are made to hold its longest line."""
+        has_quotes, size, run, longest = False, 0, 0, 0
+        with self._stored.open() as stream:
+            while piece := stream.read(_BLOCK_BYTES // 16):
+                has_quotes, size = has_quotes or b'"' in piece, size + len(piece)
+                run = 0 if b"\n" in piece or b"\r" in piece else run + len(piece)
+                if (longest := max(longest, run)) >= MAX_LINE:
+                    raise ValueError(
+                        f"{self.path} has a line of over {MAX_LINE:,} bytes, which is the limit."
+                    )
+        self._block = min(_BLOCK_BYTES + 3 * longest, 4 * size + 2**10)
+        return has_quotes, size
 
     def _batches(self) -> Iterator[pa.Table]:
-        done = 0
-        if self._member is None and not self._padded:
-            with suppress(pa.ArrowInvalid, UnicodeError):
-                for batch in self._regular_batches():
-                    yield batch
-                    done += len(batch)
-                return
-        records = islice(self._records(), done, None)
-        while rows := [row for _, row in islice(records, max(1, 500_000 // self._width))]:
-            columns = list(zip(*rows, strict=True))
-            arrays = [pa.array([cell or None for cell in columns[at]], pa.string()) for at in self._columns]
-            yield pa.table(arrays, schema=self.schema)
+        unchecked = self._quoting
+        try:
+            for table in self._parsed():
+                margins = (column for at, column in enumerate(table.columns) if at not in self._columns)
+                # Arrow lets an open quote swallow the rows below it.
+                if any(not _blank(column).all() for column in margins) or (unchecked and _spans_lines(table)):
+                    unchecked = self._check()
+                yield self._without_blank_rows(table.select(list(self._columns))).rename_columns(
+                    self.schema.names
+                )
+        except (pa.ArrowInvalid, UnicodeError) as error:
+            self._check()
+            if "Empty CSV" not in str(error):
+                raise ValueError(f"{self.path} can't be read as a table: {error}") from None
 
-    def _regular_batches(self) -> Iterator[pa.Table]:
-        positions = [str(position) for position in range(self._width)]
-        encoding = "utf8" if self._encoding == "utf-8-sig" else self._encoding
+    def _parsed(self) -> Iterator[pa.Table]:
+        dialect, names = self._dialect, [str(position) for position in range(self._dialect.width)]
+        source, above, encoding = (
+            self._stored.open(),
+            dialect.header_lines,
+            self._encoding.removesuffix("-sig"),
+        )
+        if dialect.padded:
+            with self._lines(above) as lines:
+                padding = rf'("[^"]*")|(?:^|(?<={re.escape(dialect.separator)})) +| +(?=\r?$)'
+                text = re.sub(padding, r"\1", lines.read(), flags=re.MULTILINE)
+            source, above, encoding = pa.BufferReader(text.encode()), 0, "utf8"
         with pyarrow.csv.open_csv(
-            self.path,
+            source,
             pyarrow.csv.ReadOptions(
-                skip_rows=self._header_lines,
-                column_names=positions,
-                block_size=_BLOCK_BYTES,
-                encoding=encoding,
+                skip_rows=above, column_names=names, block_size=self._block, encoding=encoding
             ),
-            pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=True),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.separator,
+                quote_char=self._quoting and '"',
+                newlines_in_values=self._quoting,
+                pad_short_rows=True,
+            ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(positions, pa.string()), strings_can_be_null=True, null_values=[""]
+                column_types=dict.fromkeys(names, pa.string()), strings_can_be_null=True, null_values=[""]
             ),
         ) as blocks:
-            while batch := list(islice(blocks, _BATCH_BYTES // _BLOCK_BYTES)):
-                table = pa.Table.from_batches(batch)
-                margins = [column for at, column in enumerate(table.columns) if at not in self._columns]
-                if any(column.null_count < len(table) for column in margins) or _spans_lines(table):
-                    raise pa.ArrowInvalid("irregular")
-                table = table.select(list(self._columns)).rename_columns(self.schema.names)
-                if self._skips_bare_separators and all(column.null_count for column in table.columns):
-                    table = table.filter(reduce(pc.or_, (column.is_valid() for column in table.columns)))
-                yield table
+            while batch := list(islice(blocks, _BLOCKS_IN_A_BATCH)):
+                yield pa.Table.from_batches(batch)
 
-    @property
-    def _skips_bare_separators(self) -> bool:
+    def _without_blank_rows(self, table: pa.Table) -> pa.Table:
         """Spreadsheets save a blank row as ",,,". In a table of locations alone, it is a missing one."""
-        return len(self._columns) > 2
+        first, *others = table.columns
+        if not others or not all(column.null_count for column in others):
+            return table
+        blank = _blank(first) & (len(others) > 1 or np.asarray(first.is_valid()))
+        return table.filter(~blank | np.asarray(reduce(pc.or_, (column.is_valid() for column in others))))
 
-    def _records(self) -> Iterator[tuple[int, list[str]]]:
-        """Each row's first line and its cells."""
-        margins = [position for position in range(self._width) if position not in self._columns]
-        with self._lines() as lines:
-            below = islice(lines, self._header_lines, None)
-            reader = csv.reader(below, delimiter=self._separator, skipinitialspace=self._padded, strict=True)
-            while True:
-                line = self._header_lines + reader.line_num + 1
-                try:
-                    row = next(reader, None)
-                except csv.Error as error:
-                    raise ValueError(
-                        f"Line {line} of {self.path} has a quote that doesn't close at the end of a cell "
-                        f'({error}). Inside a quoted cell, write " as "".'
-                    ) from None
-                if row is None:
-                    return
-                if not row or (self._width > 1 and len(row) == 1 and is_blank(row[0])):
-                    continue
-                if self._skips_bare_separators and not any(row):
-                    continue
-                row += [""] * (self._width - len(row))
-                if len(row) > self._width or any(not is_blank(row[position]) for position in margins):
-                    raise ValueError(
-                        f"Line {line} of {self.path} has {len(row)} fields, but the header names "
-                        f"{len(self._columns)}. Put quotes around any cell that holds {self._separator!r}."
-                    )
-                yield line, row
+    def _check(self) -> bool:
+        """Name the first line that is at fault, if there is one."""
+        return not all(self._line_numbers())
 
-    def _place(self, row: int) -> str:
-        line, _ = next(islice(self._records(), row, None))
-        return f"Line {line} of {self.path}"
-
-    @contextmanager
-    def _lines(self) -> Iterator[Iterator[str]]:
-        with ExitStack() as stack:
-            stream: Any
-            if self._member is None:
-                stream = pa.input_stream(self.path)
-            else:
-                stream = stack.enter_context(zipfile.ZipFile(self.path)).open(self._member)
-            text = stack.enter_context(io.TextIOWrapper(stream, self._encoding, newline=""))
-            try:
-                yield map(self._checked, iter(lambda: text.readline(MAX_LINE), ""))
-            except UnicodeError:
-                raise ValueError(self._not_decoded()) from None
-
-    def _checked(self, line: str) -> str:
-        if len(line) >= MAX_LINE:
-            raise ValueError(f"{self.path} has a line of over {MAX_LINE:,} characters, which is the limit.")
-        if "\0" in line:
-            raise ValueError(self._not_decoded())
-        return line
-
-    def _not_decoded(self) -> str:
-        return (
-            f"{self.path} is not {self._encoding.removesuffix('-sig').upper()} text. Name its encoding: "
-            "encoding='cp1252' for Western European Windows, or encoding='utf-16' for Excel's Unicode text."
+    def _line_numbers(self) -> Iterator[int]:
+        """The line on which each row starts, which Arrow doesn't know."""
+        dialect, line = self._dialect, self._dialect.header_lines + 1
+        quoting: Any = csv.QUOTE_MINIMAL if self._quoting else csv.QUOTE_NONE
+        with self._lines(dialect.header_lines) as lines:
+            rows = csv.reader(
+                map(str.rstrip, lines) if dialect.padded else lines,
+                delimiter=dialect.separator, skipinitialspace=dialect.padded, quoting=quoting, strict=True,
+            )  # fmt: skip
+            with suppress(csv.Error):
+                for row in rows:
+                    if len(row) > dialect.width or not all(
+                        at in self._columns or is_blank(cell) for at, cell in enumerate(row)
+                    ):
+                        raise ValueError(
+                            f"Line {line} of {self.path} has {len(row)} fields, but the header names "
+                            f"{len(self._columns)}. Put quotes around any cell that holds "
+                            f"{dialect.separator!r}, or name the true one with separator=."
+                        )
+                    kept = len(self._columns) == 1 or (len(self._columns) == 2 and not row[:1] > [""])
+                    if row and (kept or any(row[1:]) or row[0].strip()):
+                        yield line
+                    line = dialect.header_lines + rows.line_num + 1
+                return
+        raise ValueError(
+            f"Line {line} of {self.path} has a quote that doesn't close at the end of a cell. "
+            'Inside a quoted cell, write " as "".'
         )
 
+    def _place(self, row: int) -> str:
+        return f"Line {next(islice(self._line_numbers(), row, None))} of {self.path}"
 
-def _codec(encoding: str | None) -> str:
-    try:
-        name = codecs.lookup(encoding or "utf-8").name
-        "".encode(name)  # Refuses codecs such as base64.
-    except LookupError:
-        raise ValueError(
-            f"encoding={encoding!r} is not known. Try 'cp1252', 'latin-1' or 'utf-16'."
-        ) from None
-    return "utf-8-sig" if name == "utf-8" else name
+    @contextmanager
+    def _lines(self, skipped: int = 0) -> Iterator[io.TextIOWrapper]:
+        with self._stored.text(self._encoding) as text:
+            for _ in range(skipped):
+                text.readline()
+            yield text
 
 
-def _up_to(lines: Iterator[str], most: int, size: int) -> Iterator[str]:
-    for number, line in enumerate(islice(lines, most)):
-        yield line[:_SAMPLED_LINE]
-        size -= len(line)
-        if size < 0 and number > 10:
+def _checked(separator: str | None) -> str | None:
+    character = {"tab": "\t", "\\t": "\t", "space": " "}.get(str(separator).lower(), separator)
+    if character is not None and not re.fullmatch(r'[^\w"\r\n\x80-\U0010ffff]', str(character)):
+        raise ValueError(f"separator={separator!r} must be one sign, such as ';', or else 'tab' or 'space'.")
+    return character
+
+
+def _first_lines(lines: Iterator[str], size: int = _BLOCK_BYTES) -> Iterator[str]:
+    for number, line in enumerate(islice(lines, SAMPLE_ROWS)):
+        yield line[: 2 * _BLOCK_BYTES]
+        if (size := size - len(line)) < 0 and number > 10:
             return
 
 
-def _parse(sample: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    """The sample's rows, and the last line of each."""
-    reader = csv.reader(sample, delimiter=separator, skipinitialspace=True)
-    rows = [(row, reader.line_num) for row in reader]
-    return [row for row, _ in rows], [line for _, line in rows]
-
-
-def _separator(sample: list[str]) -> str:
-    rivals = [one for one in _SEPARATORS if one == "," or any(one in line for line in sample)]
-    merits = {one: _merit(sample, one) for one in rivals}
-    best = max(merits, key=merits.__getitem__)
-    # Text is full of spaces, so they separate cells only where nothing else gives a location.
-    return " " if not merits[best][0] and _merit(sample, " ")[:3] == (True, True, 1) else best
-
-
-def _merit(sample: list[str], separator: str) -> tuple[bool, bool, float, int]:
-    """How well a separator explains the first lines."""
-    rows, _ = _parse(sample, separator)
-    header = find_header(rows)
-    if header is None:
-        return False, False, 0, 0
-    width, body = len(rows[header.row]), [row for row in rows[header.row :] if row]
-    return header.names_location, width > 1, sum(len(row) == width for row in body) / len(body), width
+def _blank(column: pa.ChunkedArray) -> np.ndarray:
+    return np.asarray(pc.utf8_is_space(column).fill_null(True))
 
 
 def _spans_lines(table: pa.Table) -> bool:
-    """Whether a cell holds a line break, as it does where an open quote has swallowed the rows below."""
     buffers = (chunk.buffers()[2] for column in table.columns for chunk in column.chunks)
     texts = (np.frombuffer(buffer, np.uint8) for buffer in buffers if buffer and buffer.size)
     return any(text.min() <= ord("\r") and np.isin(text, (ord("\n"), ord("\r"))).any() for text in texts)

@@ -4,22 +4,19 @@ import json
 from pathlib import Path
 from typing import Any
 
-import geopandas
 import numpy as np
 import pyarrow as pa
 import pyproj
 import shapely
 
-from geovane._core.earth.crs import as_pyproj, read_crs
-from geovane._core.inputs.table import Table
-
-EXTENSION = b"ARROW:extension:name"
-DETAILS = b"ARROW:extension:metadata"
+from geovane._core.earth.crs import PLANAR, as_pyproj, is_geographic, read_crs
+from geovane._core.inputs.geoarrow import DETAILS, EXTENSION, geoparquet_of
+from geovane._core.inputs.geometries import parse_geometries
 
 
-def wkb_field(name: str, crs: str | None) -> pa.Field:
+def wkb_field(name: str, crs: str | None, edges: str | None = None) -> pa.Field:
     known = None if crs is None else as_pyproj(crs)
-    details = {} if known is None else {"crs": known.to_json_dict()}
+    details = {"crs": known and known.to_json_dict()} | ({"edges": edges} if edges else {})
     return pa.field(
         name, pa.large_binary(), metadata={EXTENSION: "geoarrow.wkb", DETAILS: json.dumps(details)}
     )
@@ -32,12 +29,9 @@ def geometry_names(schema: pa.Schema) -> list[str]:
     return sorted(names, key=lambda name: name != primary)
 
 
-def geoparquet_of(schema: pa.Schema) -> dict[str, Any]:
-    return json.loads((schema.metadata or {}).get(b"geo", "{}"))
-
-
-def projjson_of(field: pa.Field) -> dict[str, Any] | None:
-    return json.loads(field.metadata[DETAILS]).get("crs")
+def details_of(field: pa.Field) -> dict[str, Any]:
+    """A geometry column's "crs", as PROJJSON or None, and its "edges" unless they are straight."""
+    return json.loads(field.metadata[DETAILS])
 
 
 def settle_crs(declared: Any, given: str | None, path: Path) -> str | None:
@@ -55,17 +49,16 @@ def settle_crs(declared: Any, given: str | None, path: Path) -> str | None:
         ) from None
 
 
-def read_geometries(table: pa.Table, name: str) -> geopandas.GeoSeries:
-    """A column of WKB or WKT as a GeoSeries, with its CRS if it has one."""
-    declared = name in geometry_names(table.schema)
-    shapes, srid = Table(pa.table({name: table[name]})).geometries(name)
-    return geopandas.GeoSeries(shapes, crs=projjson_of(table.field(name)) if declared else srid, name=name)
+def crs_for_numbers(claimed: str | None, given: str | None, shapes: Any) -> str | None:
+    """GeoJSON that names no CRS claims degrees, whatever its numbers. Too large ones are in `given`."""
+    if claimed and given and given != PLANAR and is_geographic(claimed) and not is_geographic(given):
+        return given if (np.abs(shapely.bounds(as_shapes(shapes))) > 360).any() else claimed
+    return claimed
+
+
+def as_shapes(column: Any, name: str = "geometry") -> np.ndarray:
+    return parse_geometries(np.array(column, object), name)
 
 
 def to_wkb(shapes: Any) -> pa.Array:
     return pa.array(shapely.to_wkb(np.asarray(shapes), flavor="iso"), pa.large_binary())
-
-
-def to_wkt(table: pa.Table, name: str) -> pa.Array:
-    shapes = np.asarray(read_geometries(table, name))
-    return pa.array(shapely.to_wkt(shapes, rounding_precision=-1), pa.large_string())

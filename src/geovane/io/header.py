@@ -1,17 +1,21 @@
 """Finding the table in a grid of cells that people have laid out: below a title, beside a margin."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
-from geovane._core.inputs.location_columns import candidate_sources
-from geovane._core.inputs.table import Table
+from geovane._core.errors import GeovaneWarning, warn
+from geovane._core.inputs.coordinate_names import coordinate
+from geovane._core.inputs.location_columns import names_location
 from geovane.io.table_file import MAX_COLUMNS
 
 SAMPLE_ROWS = 500
 _TITLE_ROWS = 100
+# Below a coordinate's name: ERDDAP's units, HXL's tags, the USGS's widths, or Markdown's rule.
+_NOTE = re.compile(r"(?i:\W*(?:deg|dec|grad|dd\b|°|#geo).*)|\d+[sn]|\W*-{3}\W*")
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,11 @@ class Header:
     row: int  # Its position in the grid.
     columns: dict[int, str]  # The name of each column that belongs to the table, by position.
     names_location: bool
+    notes: bool  # Whether the next row describes the columns too.
+
+    def announce_notes(self, path: Path) -> None:
+        if self.notes:
+            warn(GeovaneWarning(f"The row below the header of {path} holds units or tags, and was left out."))
 
 
 def is_blank(cell: Any) -> bool:
@@ -33,19 +42,24 @@ def find_header(rows: Sequence[Sequence[Any]]) -> Header | None:
     if not widening:
         return None
     wide = [at for at in widening if 2 * filled[at] > filled[widening[-1]]]
-    located = [at for at in widening if (at in wide or filled[at] > 1) and names_location(rows[at])]
+    located = [
+        at for at in widening if (at in wide or filled[at] > 1) and names_location(rows[at][:MAX_COLUMNS])
+    ]
     at = (located or wide)[0]
-    columns = {}
+    columns, seen = {}, Counter[str]()
     for position, cell in enumerate(rows[at]):
-        if not is_blank(cell):
-            columns[position] = str(cell).strip()
+        name = str(cell).strip().removesuffix(".0" if isinstance(cell, float) else "")
+        # A repeated name is numbered as pandas does. Of two latitudes, though, neither is the second.
+        if name:
+            columns[position] = f"{name}.{seen[name]}" if seen[name] and not coordinate(name) else name
+            seen[name] += 1
         elif any(position < len(row) and not is_blank(row[position]) for row in rows[at + 1 :]):
             columns[position] = f"Unnamed: {position}"
-    return Header(at, columns, bool(located))
-
-
-def names_location(cells: Sequence[Any]) -> bool:
-    """Whether these would be recognised as the names of a table with locations."""
-    names = dict.fromkeys(cell for cell in cells[:MAX_COLUMNS] if isinstance(cell, str) and cell.strip())
-    # With one more column, the reader doesn't take a lone column for a geometry.
-    return bool(candidate_sources(Table(pa.table(dict.fromkeys([*names, ""], pa.array([], pa.string()))))))
+    below = [
+        cell
+        for row in rows[at + 1 : at + 2]
+        for name, cell in zip(rows[at], row, strict=False)
+        if coordinate(name)
+    ]
+    notes = len(below) > 1 and all(_NOTE.fullmatch(str(cell)) for cell in below)
+    return Header(at, columns, bool(located), notes)

@@ -1,18 +1,92 @@
 """What every format's reader offers: a user's rows, unchanged, as batches of Arrow."""
 
+import codecs
+import io
+import json
+import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import date, datetime, time
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from geovane._core.errors import RowError, suggest
-from geovane.io import values
+from geovane._core.inputs.cell_types import Types, find_types
 
 MAX_COLUMNS = 20_000
+_COMPRESSED = (".gz", ".bz2", ".zst")
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A file, which may be compressed, or a `member` of a zip."""
+
+    path: Path
+    member: str | None = None
+
+    @property
+    def suffix(self) -> str:
+        name = Path(self.member or self.path.name.lower())
+        return Path(name.stem if name.suffix in _COMPRESSED else name).suffix.lower()
+
+    @property
+    def size(self) -> int:
+        return (
+            zipfile.ZipFile(self.path).getinfo(self.member).file_size
+            if self.member
+            else self.path.stat().st_size
+        )
+
+    @property
+    def for_gdal(self) -> str:
+        path = self.path.resolve()
+        return (
+            f"/vsizip/{{{path}}}/{self.member}"
+            if self.member
+            else f"{'/vsigzip/' * (path.suffix == '.gz')}{path}"
+        )
+
+    def open(self) -> Any:
+        return zipfile.ZipFile(self.path).open(self.member) if self.member else pa.input_stream(self.path)
+
+    @contextmanager
+    def text(self, codec: str) -> Iterator[io.TextIOWrapper]:
+        try:
+            with io.TextIOWrapper(self.open(), codec, newline="") as text:
+                yield text
+        except UnicodeError:
+            raise self.not_text(codec) from None
+
+    def codec(self, encoding: str | None) -> str:
+        """Python's name for the encoding that the user gave, which is never guessed."""
+        try:
+            name = codecs.lookup(encoding or "utf-8").name
+            "".encode(name)  # Refuses codecs such as base64.
+        except LookupError:
+            raise ValueError(
+                f"encoding={encoding!r} is not known. Try 'cp1252', 'latin-1' or 'utf-16'."
+            ) from None
+        if name.startswith("utf-8"):
+            return "utf-8-sig"
+        with self.open() as file, suppress(UnicodeError):
+            start = file.read(2**22).rpartition(b"\n")[0]
+            if b"\0" not in start and start.decode() != start.decode(name, "replace"):
+                raise ValueError(
+                    f"{self.path} is UTF-8 text, which encoding={encoding!r} would garble. Leave it out."
+                )
+        return name
+
+    def not_text(self, codec: str) -> ValueError:
+        return ValueError(
+            f"{self.path} is not {codec.removesuffix('-sig').upper()} text. Name its encoding: "
+            "encoding='cp1252' for Western European Windows, or encoding='utf-16' for Excel's Unicode text."
+        )
 
 
 class TableFile:
@@ -44,13 +118,18 @@ class TableFile:
         return pa.concat_tables(self.batches())
 
     @cached_property
-    def types(self) -> values.Types:
-        """The text columns that hold numbers or booleans throughout. It takes a pass over the file."""
-        return values.find_types(self.batches(), self.decimal) if self.all_text else {}
+    def head(self) -> pa.Table:
+        """The first rows, whose values may show where the locations are."""
+        return next(self.batches())
 
-    def types_of(self, rows: pa.Table) -> values.Types:
+    @cached_property
+    def types(self) -> Types:
+        """The text columns that hold numbers or booleans throughout. It takes a pass over the file."""
+        return find_types(self.batches(), self.decimal) if self.all_text else {}
+
+    def types_of(self, rows: pa.Table) -> Types:
         """The same for some of the file's rows or columns."""
-        return values.find_types([rows], self.decimal) if self.all_text else {}
+        return find_types([rows], self.decimal) if self.all_text else {}
 
     def column_name(self, typed: str) -> str:
         """The column that a user means, whatever its letter case."""
@@ -89,6 +168,23 @@ class LoadedTable(TableFile):
 
     def _batches(self) -> Iterator[pa.Table]:
         yield self._table
+
+
+def as_column(cells: Sequence[Any]) -> pa.Array:
+    """Python's values of one type as that type; any mixture as text, so that no cell is lost."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds == {date, datetime}:  # In a workbook, a time of midnight comes as a date.
+        return pa.array([datetime.combine(cell, time()) if type(cell) is date else cell for cell in cells])
+    if kinds & {list, dict}:
+        return pa.array(map(as_json, cells), pa.string()).cast(pa.json_())
+    if len(kinds) == 1 or kinds == {int, float}:
+        with suppress(OverflowError, pa.ArrowException):
+            return pa.array(cells)
+    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+
+
+def as_json(value: Any) -> str | None:
+    return None if value is None else json.dumps(value, default=str, ensure_ascii=False)
 
 
 def choose_sheet(path: Path, located: Sequence[str], every: Sequence[str], sheet: str | None) -> str:

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,12 +14,15 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+import shapely
 from numpy.lib import format as npy
 from scipy import sparse
 
-from geovane.io import values
+from geovane._core.errors import GeovaneWarning, warn
+from geovane._core.inputs.cell_types import is_binary, is_text
 from geovane.io.atomic import AnyPath
-from geovane.io.geometry import geometry_names, geoparquet_of, projjson_of, to_wkt
+from geovane.io.geometry import as_shapes, details_of, geometry_names
+from geovane.io.table_file import as_json
 
 _FORMATS = {
     ".csv": "csv",
@@ -65,40 +68,44 @@ def _write_csv(path: Path, batches: Iterator[pa.Table]) -> None:
 
 
 def _flattened(batch: pa.Table, as_wkt: Sequence[str], as_it_is: str | None = None) -> pa.Table:
-    columns = {
-        name: column if name == as_it_is else to_wkt(batch, name) if name in as_wkt else _flat(column)
-        for name, column in zip(batch.column_names, batch.columns, strict=True)
-    }
-    return pa.table(columns)
+    columns = dict(zip(batch.column_names, batch.columns, strict=True))
+    for name in as_wkt:
+        texts = shapely.to_wkt(as_shapes(columns[name], name), rounding_precision=-1)
+        columns[name] = pa.chunked_array([texts], pa.large_string())
+    return pa.table(
+        {name: cells if name == as_it_is else _flat(cells, bool(as_it_is)) for name, cells in columns.items()}
+    )
 
 
-def _flat(column: pa.ChunkedArray) -> Any:
-    """A column as a format with no lists, blobs or durations can hold it."""
-    if pa.types.is_nested(column.type):
-        return pa.array(map(_json, column.to_pylist()), pa.string())
-    if values.is_binary(column):
+def _flat(column: pa.ChunkedArray, for_gdal: bool) -> Any:
+    """A column as a format with only numbers, times and text can hold it."""
+    kind = column.type
+    if isinstance(kind, pa.UuidType):
+        return pa.array([value and str(value) for value in column.to_pylist()], pa.string())
+    if isinstance(kind, pa.BaseExtensionType | pa.DictionaryType):
+        return _flat(column.cast(getattr(kind, "storage_type", None) or kind.value_type), for_gdal)
+    if pa.types.is_nested(kind):
+        return pa.array(map(as_json, column.to_pylist()), pa.string())
+    if is_binary(column) or pa.types.is_fixed_size_binary(kind):
         return pl.Series(column).bin.encode("hex").to_arrow()
-    if pa.types.is_duration(column.type):
+    # A GeoPackage's times are in UTC, which would lose the local hour.
+    if pa.types.is_duration(kind) or (for_gdal and getattr(kind, "tz", None) not in (None, "UTC")):
         return pl.Series(column).dt.to_string("iso").to_arrow()
-    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
-
-
-def _json(value: Any) -> str | None:
-    return None if value is None else json.dumps(value, default=str, ensure_ascii=False)
+    if pa.types.is_decimal(kind) and for_gdal and kind.precision <= 15:
+        return column.cast(pa.string()).cast(pa.float64())
+    as_text = pa.types.is_decimal(kind) or kind in (pa.null(), pa.string_view())
+    return column.cast(pa.large_string()) if as_text else column
 
 
 def _with_geoparquet_metadata(schema: pa.Schema) -> pa.Schema:
-    """The schema with the description of its geometry columns that makes a Parquet file GeoParquet."""
+    """The schema with the description of its geometry columns that makes a Parquet file GeoParquet.
+
+    The input's bounding box and list of types are left out, since they may describe other rows than these.
+    """
     metadata = {key: value for key, value in (schema.metadata or {}).items() if key != b"geo"}
     if names := geometry_names(schema):
-        before = geoparquet_of(schema).get("columns", {})
         columns = {
-            name: {
-                "geometry_types": [],
-                **before.get(name, {}),
-                "encoding": "WKB",
-                "crs": projjson_of(schema.field(name)),
-            }
+            name: {"geometry_types": [], "encoding": "WKB", **details_of(schema.field(name))}
             for name in names
         }
         metadata[b"geo"] = json.dumps({"version": "1.1.0", "primary_column": names[0], "columns": columns})
@@ -115,7 +122,7 @@ def write_parquet(path: Path | BinaryIO, batches: Iterator[pa.Table]) -> None:
 
 
 def _repeats(sample: pa.ChunkedArray) -> bool:
-    if not (pa.types.is_integer(sample.type) or pa.types.is_floating(sample.type) or values.is_text(sample)):
+    if not (pa.types.is_integer(sample.type) or pa.types.is_floating(sample.type) or is_text(sample)):
         return pa.types.is_dictionary(sample.type)
     return 2 * len(sample.unique()) <= len(sample)
 
@@ -125,26 +132,38 @@ def _write_geopackage(path: Path, batches: Iterator[pa.Table]) -> None:
 
     schema = (first := next(batches)).schema
     shape, *others = geometry_names(schema)
-    folded = [name.lower() for name in schema.names]
-    if len(schema) > _GEOPACKAGE_COLUMNS or len(set(folded)) < len(folded):
+    if len(schema) > _GEOPACKAGE_COLUMNS:
         raise ValueError(
-            f"A GeoPackage holds at most {_GEOPACKAGE_COLUMNS:,} columns, whose names differ in more than "
-            f"letter case. These {len(schema):,} don't fit. Write Parquet instead."
+            f"A GeoPackage holds at most {_GEOPACKAGE_COLUMNS:,} columns, not {len(schema):,}. Write Parquet."
         )
+    folded = {shape.lower(): shape}
+    for name in (name for name in schema.names if name != shape):
+        free = next(new for n in count() if (new := f"{name}_{n + 1}" if n else name).lower() not in folded)
+        folded[free.lower()] = free
+        if free != name:
+            warn(
+                GeovaneWarning(
+                    f"A GeoPackage ignores letter case in names, so column {name!r} is written as {free!r}."
+                )
+            )
+    names = list(folded.values())[1:]
+    names.insert(schema.names.index(shape), shape)
     # GDAL would take the user's "fid" for its own numbering, and sort the rows by it.
     numbering = next(name for name in ("fid" + "_" * n for n in range(len(schema) + 1)) if name not in folded)
-    crs = projjson_of(schema.field(shape))
+    crs = details_of(schema.field(shape))["crs"]
     failures: list[BaseException] = []
 
     def flat_batches() -> Iterator[pa.RecordBatch]:
         try:
             for batch in chain([first], batches):
-                yield from _flattened(batch, others, shape).to_batches()
+                yield from _flattened(batch, others, shape).rename_columns(names).to_batches()
         except BaseException as error:  # On its way through GDAL, it would lose its type and its words.
             failures.append(error)
 
     # One stream lets GDAL build the spatial index in bulk. Appending updates it for each row.
-    stream = pa.RecordBatchReader.from_batches(_flattened(first[:0], others, shape).schema, flat_batches())
+    stream = pa.RecordBatchReader.from_batches(
+        _flattened(first[:0], others, shape).rename_columns(names).schema, flat_batches()
+    )
     try:
         pyogrio.write_arrow(
             stream,

@@ -89,7 +89,7 @@ def parse_amounts(texts: Texts, decimal: str = ".") -> Amounts:
         with suppress(pa.ArrowInvalid):
             return Amounts(np.array(cells.cast(pa.float64())), np.zeros(len(cells), bool))
     # Most cells are plain even in such a column, and only the others pay for the rewriting.
-    values = _plain(cells if decimal == "." else _with_point(cells))
+    values = plain_numbers(cells if decimal == "." else _with_point(cells))
     rest, odd = np.flatnonzero(np.isnan(values)), np.zeros(len(cells), bool)
     if len(rest):
         cells = pc.utf8_trim_whitespace(cells.take(rest))
@@ -103,7 +103,8 @@ def _with_point(cells: pa.Array) -> pa.Array:
     return pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
 
 
-def _plain(cells: pa.Array) -> np.ndarray:
+def plain_numbers(cells: pa.Array) -> np.ndarray:
+    """The cells that are written as a program would, and NaN for the others."""
     return np.array(pc.if_else(pc.match_substring_regex(cells, _PLAIN), cells, None).cast(pa.float64()))
 
 
@@ -120,7 +121,7 @@ def _formatted(cells: pa.Array, decimal: str) -> np.ndarray:
     in_groups = rf"^-?[1-9][0-9]{{0,2}}(?:{group}[0-9]{{2,3}})*{group}[0-9]{{3}}(?:[{decimal}][0-9]*)?$"
     grouped = pc.match_substring_regex(cells, in_groups)
     cells = pc.if_else(grouped, pc.replace_substring_regex(cells, group, ""), cells)
-    return _plain(pc.replace_substring(cells, decimal, ".")) / np.where(percent, 100, 1)
+    return plain_numbers(pc.replace_substring(cells, decimal, ".")) / np.where(percent, 100, 1)
 
 
 def mostly_amounts(texts: Texts, decimal: str = ".") -> Amounts | None:

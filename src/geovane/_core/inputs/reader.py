@@ -1,22 +1,30 @@
 """The one reader of locations: from a user's object to checked arrays."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from geovane._core.arrays import sample
+from geovane._core.arrays import kernel_view, sample
 from geovane._core.catalogue import saved
-from geovane._core.earth.crs import PLANAR, WGS84, is_geographic, read_crs, to_lonlat
+from geovane._core.earth.crs import PLANAR, WGS84, is_geographic, read_crs, to_lonlat, unit_length
 from geovane._core.earth.locations import Locations
-from geovane._core.earth.outlines import Outlines
 from geovane._core.errors import CountWarning, RowError, warn
-from geovane._core.inputs.location_columns import Source, candidate_sources, is_degrees, named_source, stem
+from geovane._core.inputs.location_columns import Source, named_source, stem
+from geovane._core.inputs.placeholders import find_suspects, unreal_spots
+from geovane._core.inputs.rivals import borrowed_crs, distinct_sources, only_source
+from geovane._core.inputs.sources import (
+    NO_CRS,
+    Conventions,
+    find_conventions,
+    is_unnamed_geometry,
+    read_source,
+)
 from geovane._core.inputs.table import Table
-from geovane._kernels.earth import survey
+from geovane._kernels.survey import survey
 
-_NO_LOCATION = "had no location (missing, empty, or a (0, 0) placeholder far from the data)."
+_NO_LOCATION = "had no location (missing, empty, or a placeholder such as (0, 0) far from the data)."
 _LEFT_EMPTY = "Such rows take no part in fitting, and their features are missing."
 
 
@@ -74,6 +82,8 @@ class LocationReader:
     crs: str | None  # For input that brings none.
     fitted_crs: str
     home: tuple[float, ...] | None  # West, south, east, north. Outside it, (0, 0) stands for "unknown".
+    placeholders: tuple[float, ...] = ()  # Each x = y that stands for it even inside.
+    conventions: Conventions = ()
 
     @property
     def planar(self) -> bool:
@@ -92,22 +102,42 @@ class LocationReader:
         """Find and read the locations of `X`. Unless `quiet`, one warning counts the rows that have none."""
         table, crs = X if isinstance(X, Table) else Table(X), read_crs(crs)
         source = only_source(table, crs) if location is None else named_source(table, location)
-        locations = _read(table, source, crs, planar_without_crs)
-        present, at_zero = _survey(locations, source)
-        reader = cls(source, PLANAR if locations.planar else crs, locations.crs, None)
+        conventions = find_conventions(table, source)
+        locations = read_source(table, source, crs, conventions)
+        if locations.crs == NO_CRS:
+            crs = borrowed_crs(table, source) or (PLANAR if planar_without_crs else None)
+            _supply_crs(locations, crs)
+        elif len(source) == 1 and is_unnamed_geometry(source[0]) and not table.declares_geometry(source[0]):
+            crs = crs or locations.crs  # What this column implied holds for later rows too.
+        survey = _Survey.of(locations, source)
+        reader = cls(source, crs, locations.crs, None, (), conventions)
         if not locations.planar:
-            reader = replace(reader, home=_home(locations, present & ~at_zero))
-        return reader, reader._rows(table, locations, present, at_zero, quiet)
+            real = survey.real
+            reader = replace(reader, home=_home(locations, real))
+            if reader.home and reader._is_home(0.0, locations.crs):
+                degree = unit_length(WGS84) / unit_length(locations.crs)
+                spots = unreal_spots(survey.x, survey.y, real, survey.suspects, degree)
+                reader = replace(reader, placeholders=spots)
+        return reader, reader._rows(table, locations, survey, quiet)
 
     def read(self, X: Any, *, quiet: bool = False) -> Rows:
         """Read the fitted columns of `X` or, if it has its locations in another form, those."""
-        table, source = X if isinstance(X, Table) else Table(X), self.source
+        table, source, conventions = X if isinstance(X, Table) else Table(X), self.source, self.conventions
         if not all(isinstance(name, str) and name in table.names for name in source):
             source = self._other_source(table)
-        locations = _read(table, source, self.crs, planar_without_crs=False)
+        if source != self.source or (len(source) == 1 and not conventions):
+            conventions = find_conventions(table, source)
+        locations = read_source(table, source, self.crs, conventions)
+        if locations.crs == NO_CRS:
+            _supply_crs(locations, borrowed_crs(table, source))
         if source != self.source and source == (0, 1) and locations.xy and locations.crs == WGS84:
             self._check_order(*locations.xy)
-        return self._rows(table, locations, *_survey(locations, source), quiet)
+        return self._rows(table, locations, _Survey.of(locations, source), quiet)
+
+    def _is_home(self, spot: float, crs: str) -> bool:
+        """Whether the point with this x and y lies amid the fitted rows."""
+        point = np.array([spot])
+        return self.home is None or bool(self._at_home(*to_lonlat(point, point, crs))[0])
 
     def _at_home(self, lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
         west, south, east, north = self.home or (-np.inf, -np.inf, np.inf, np.inf)
@@ -128,11 +158,11 @@ class LocationReader:
             return found[0]
         return named_source(table, self.source)
 
-    def _rows(
-        self, table: Table, locations: Locations, present: np.ndarray, at_zero: np.ndarray, quiet: bool
-    ) -> Rows:
-        if at_zero.any() and not self._at_home(*locations.take(np.flatnonzero(at_zero)[:1]).points)[0]:
-            present = present & ~at_zero
+    def _rows(self, table: Table, locations: Locations, survey: "_Survey", quiet: bool) -> Rows:
+        present = survey.present
+        for spot, rows in survey.suspects.items():
+            if not locations.planar and (spot in self.placeholders or not self._is_home(spot, locations.crs)):
+                present[rows] = False
         missing = len(present) - int(np.count_nonzero(present))
         if missing:
             locations = locations.take(present)
@@ -144,88 +174,64 @@ class LocationReader:
 
 
 def warn_missing(count: int, outcome: str = _LEFT_EMPTY) -> None:
-    warn(CountWarning(count, f"{_NO_LOCATION} {outcome}"))
+    warn(CountWarning(count, _NO_LOCATION, outcome))
 
 
-def distinct_sources(table: Table, crs: str | None) -> list[Source]:
-    """The table's locations, without columns that only repeat its active geometry."""
-    found = candidate_sources(table)
-    active = (table.active_geometry,)
-    if len(found) < 2 or active not in found:
-        return found
-    return [active] + [
-        other for other in found if other != active and not _repeats(table, other, active, crs)
-    ]
-
-
-def only_source(table: Table, crs: str | None) -> Source:
-    found = distinct_sources(table, crs)
-    if not found:
-        raise ValueError(
-            f"Found no location among the columns {list(table.names[:30])}. Name a geometry column or a pair "
-            "of coordinate columns, as in location=('lon', 'lat')."
-        )
-    if len(found) > 1:
-        listed = " and ".join(repr(source if len(source) > 1 else source[0]) for source in found)
-        raise ValueError(f"Found several locations: {listed}. Choose one with location=.")
-    return found[0]
-
-
-def _repeats(table: Table, other: Source, active: Source, crs: str | None) -> bool:
-    """Whether columns lie on the active geometry, give or take coarse rounding."""
-    shapes, declared = table.geometries(active[0])
-    crs = read_crs(declared) or crs
-    if crs is None:
-        return True
-    first, second = Locations.of_shapes(shapes, crs), _read(table, other, crs, planar_without_crs=False)
-    both = np.flatnonzero(~np.isnan(first.bounds[:, 0] + second.bounds[:, 0] + second.bounds[:, 1]))
-    both = both[sample(len(both), 100)]
-    first, second = first.take(both), second.take(both)
-    west, south, east, north = (
-        Outlines.of(first.geometries).to_crs(crs, crs if first.planar else WGS84).bounds().T
+def rows_as_given(X: Any, source: Source, crs: str | None) -> Rows:
+    """The locations of a batch that is only being converted, so that none is taken for a placeholder."""
+    table = Table(X)
+    return LocationReader(source, crs, WGS84, None, (), find_conventions(table, source)).read(
+        table, quiet=True
     )
-    x, y = second.points
-    across = np.abs((x - (west + east) / 2 + 180) % 360 - 180) - (east - west) / 2
-    along = np.abs(y - (south + north) / 2) - (north - south) / 2
-    return int(np.count_nonzero(np.maximum(across, along) < 0.001)) >= 0.9 * len(both)
 
 
-def _read(table: Table, source: Source, crs: str | None, planar_without_crs: bool) -> Locations:
-    if len(source) == 1:
-        shapes, declared = table.geometries(source[0])
-        crs = crs if crs == PLANAR else read_crs(declared) or crs
-        return Locations.of_shapes(shapes, _required(crs, planar_without_crs))
-    x, y = (table.numbers(name) for name in source)
-    if is_degrees(source) and crs != PLANAR and not (crs and is_geographic(crs)):
-        # A projected crs= describes these columns only if they hold numbers too large for degrees.
-        projected = crs and ((np.abs(x) > 360) | (np.abs(y) > 360)).any()
-        crs = crs if projected else WGS84
-    return Locations(_required(crs, planar_without_crs), xy=(x, y))
-
-
-def _required(crs: str | None, planar_without_crs: bool) -> str:
-    if crs is None and not planar_without_crs:
+def _supply_crs(locations: Locations, crs: str | None) -> None:
+    if crs is None and not np.isnan(locations.bounds).all():
         raise ValueError(
             "These locations have no CRS. Pass crs='EPSG:4326' for longitude and latitude, the code of "
             "their projection, or crs='planar' for a drawing in its own units."
         )
-    return crs or PLANAR
+    locations.crs = crs or WGS84
 
 
-def _survey(locations: Locations, source: Source) -> tuple[np.ndarray, np.ndarray]:
-    """Check the coordinates' range, and say which rows have a location and which are at (0, 0)."""
-    if locations.xy is not None:
-        x, y = locations.xy
-    else:
-        low, high = locations.bounds.T[:2], locations.bounds.T[2:]
-        x, y = np.ascontiguousarray(np.where(-low > high, low, high))
-    # Natural Earth and others overshoot the poles by a rounding error.
-    most_x, most_y = (360.0, 90 + 1e-9) if is_geographic(locations.crs) else (1e15, 1e15)
-    present, at_zero = np.empty(len(x), bool), np.empty(len(x), bool)
-    if survey(x, y, most_x, most_y, present, at_zero):
-        row = int(np.argmax(present & ((np.abs(x) > most_x) | (np.abs(y) > most_y))))
-        raise RowError(row, _out_of_range(x[row], y[row], source, is_geographic(locations.crs)))
-    return present, at_zero
+class _Survey(NamedTuple):
+    """Each row's farthest coordinates, checked for their range."""
+
+    x: np.ndarray
+    y: np.ndarray
+    present: np.ndarray
+    suspects: dict[float, np.ndarray]  # The rows at each spot that may be a placeholder.
+
+    @classmethod
+    def of(cls, locations: Locations, source: Source) -> "_Survey":
+        if locations.xy is not None:
+            x, y = map(kernel_view, locations.xy)
+        else:
+            low, high = locations.bounds.T[:2], locations.bounds.T[2:]
+            x, y = np.ascontiguousarray(np.where(-low > high, low, high))
+        degrees = is_geographic(locations.crs)
+        # Natural Earth and others overshoot the poles by a rounding error.
+        most_x, most_y = (360.0, 90 + 1e-9) if degrees else (1e15, 1e15)
+        present, diagonal = np.empty(len(x), bool), np.empty(len(x), bool)
+        outside = survey(x, y, most_x, most_y, present, diagonal)
+        if locations.xy is None:
+            diagonal &= (low == high).all(axis=0)
+        suspects = {} if locations.planar else find_suspects(x, diagonal)
+        if outside:
+            for spot in [spot for spot in suspects if abs(spot) > most_y]:
+                present[suspects.pop(spot)] = False
+            if (wrong := present & ((np.abs(x) > most_x) | (np.abs(y) > most_y))).any():
+                row = int(np.argmax(wrong))
+                raise RowError(row, _out_of_range(x[row], y[row], source, degrees))
+        return cls(x, y, present, suspects)
+
+    @property
+    def real(self) -> np.ndarray:
+        """The rows that are surely places."""
+        real = self.present.copy()
+        for rows in self.suspects.values():
+            real[rows] = False
+        return real
 
 
 def _out_of_range(x: float, y: float, source: Source, degrees: bool) -> str:

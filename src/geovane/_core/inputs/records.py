@@ -1,13 +1,17 @@
 """What a web service receives, as columns: a dict, a list of dicts, or GeoJSON's features."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import chain, zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import shapely
 from pandas.api.types import infer_dtype, is_list_like
 
 from geovane._core.errors import RowError
+from geovane._core.inputs.coordinate_names import coordinate
+from geovane._core.inputs.geometries import is_geojson
 
 
 def as_columns(X: Mapping[Any, Any] | Sequence[Any]) -> Any:
@@ -37,27 +41,68 @@ def _of_records(records: Sequence[Any]) -> dict[Hashable, np.ndarray]:
     return {name: _column(cells) for name, cells in record_columns(records).items()}
 
 
+def find_records(document: Any) -> list[Any]:
+    """The rows of a JSON document, wherever a web API or pandas has put them."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    if isinstance(document.get("features"), list):
+        return document["features"]
+    if "geometry" in document:
+        return [document]
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        return [dict(zip(document["columns"], row, strict=False)) for row in document["data"]]
+    kinds, located = set(map(type, document.values())), any(map(coordinate, document))
+    if kinds == {list} and located:
+        return [dict(zip(document, row, strict=True)) for row in zip_longest(*document.values())]
+    if kinds == {dict} and located:
+        keys = dict.fromkeys(chain.from_iterable(document.values()))
+        return [{name: cells.get(key) for name, cells in document.items()} for key in keys]
+    if located:
+        return [document]
+    if (
+        kinds == {dict}
+        and all(any(map(coordinate, inner)) for inner in document.values())
+        and len(document) > 1
+    ):
+        return [{"key": key, **inner} for key, inner in document.items()]
+    lists = [rows for rows in _lists(document) if isinstance(rows[0], dict)]
+    return max(
+        lists,
+        key=lambda rows: ("geometry" in rows[0] or any(map(coordinate, _flat(rows[0]))), len(rows)),
+        default=[document],
+    )
+
+
+def _lists(members: dict[str, Any]) -> Iterator[list[Any]]:
+    for value in members.values():
+        if isinstance(value, dict):
+            yield from _lists(value)
+        elif isinstance(value, list) and value:
+            yield value
+
+
 def record_columns(records: Sequence[Any]) -> dict[Any, list[Any]]:
     """A list of cells for every key that any record has. `{"at": {"lat": 1}}` gives the column `at.lat`."""
-    for row, record in enumerate(records):
-        if not isinstance(record, Mapping):
-            raise RowError(row, f"is {record!r:.80}, but the others are records. Give each row named values.")
-    rows = [_flat(_of_feature(record)) for record in records]
-    names = dict.fromkeys(name for row in rows for name in row)
+    rows = [_cells(record, row) for row, record in enumerate(records)]
+    names = dict.fromkeys(chain.from_iterable(rows))
     return {name: [row.get(name) for row in rows] for name in names}
 
 
-def _of_feature(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
-    if is_geojson_geometry(record):
+def _cells(record: Any, row: int) -> Mapping[Any, Any]:
+    if isinstance(record, shapely.Geometry) or is_geojson(record):
         return {"geometry": record}
-    if record.get("type") != "Feature" or "geometry" not in record:
-        return record
-    own_id = {"id": record["id"]} if "id" in record else {}
-    return {**own_id, **(record.get("properties") or {}), "geometry": record["geometry"]}
-
-
-def is_geojson_geometry(value: Mapping[Any, Any]) -> bool:
-    return "type" in value and ("coordinates" in value or "geometries" in value) and len(value) <= 4
+    if not isinstance(record, Mapping):
+        raise RowError(row, f"is {record!r:.80}, which is not a record. Give each row named values.")
+    if "geometry" not in record or not (record.get("type") == "Feature" or "properties" in record):
+        return _flat(record)
+    properties = record.get("properties") or {}
+    # Each of a feature's own members gives way to a property of the same name.
+    own_id = {"feature_id" if "id" in properties else "id": record["id"]} if "id" in record else {}
+    return {
+        **own_id,
+        **properties,
+        "wkb_geometry" if "geometry" in properties else "geometry": record["geometry"],
+    }
 
 
 def _flat(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
@@ -65,7 +110,7 @@ def _flat(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
         return record
     flat = {}
     for name, value in record.items():
-        if isinstance(value, dict) and not is_geojson_geometry(value):
+        if isinstance(value, dict) and not is_geojson(value):
             flat |= {f"{name}.{inner}": cell for inner, cell in _flat(value).items()}
         else:
             flat[name] = value

@@ -1,28 +1,32 @@
 """Columns of pandas, Polars and Arrow tables, and of plain arrays, as NumPy arrays."""
 
-import json
-import re
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
-import shapely
 from narwhals import dependencies
 
-from geovane._core.earth.crs import WGS84
-from geovane._core.errors import RowError, suggest
-from geovane._core.garbage import collector_paused
+from geovane._core.errors import suggest
 from geovane._core.inputs.gaps import is_gap
-from geovane._core.inputs.nesting import MAX_DEPTH, first_too_deep
+from geovane._core.inputs.geoarrow import (
+    Declared,
+    bookkeeping_columns,
+    declared_geometry,
+    decode,
+    geoparquet_of,
+)
+from geovane._core.inputs.geometries import parse_geometries, srid_of
 from geovane._core.inputs.numbers import as_numbers as as_numbers
 from geovane._core.inputs.numbers import holds_numbers as holds_numbers
 from geovane._core.inputs.records import as_columns
+from geovane._core.inputs.spherical import with_straight_edges
 
-_SRID = re.compile(r"\s*SRID=(\d{1,9});", re.IGNORECASE)
+_FIRST_VALUES = 16
 
 
 class Table:
@@ -45,11 +49,13 @@ class Table:
         elif dependencies.is_polars_dataframe(X):
             self.names = tuple(X.columns)
         elif dependencies.is_pyarrow_table(X):
-            self.names = tuple(X.column_names)
+            hidden = bookkeeping_columns(X.schema)
+            self.names = tuple(name for name in X.column_names if name not in hidden)
         else:
             self._data = _as_matrix(X)
             self.names = tuple(range(self._data.shape[1]))
         self._known = frozenset(self.names)
+        self._first_values: dict[Hashable, list[Any]] = {}
         if len(self._known) < len(self.names):
             repeated, _ = Counter(self.names).most_common(1)[0]
             raise ValueError(f"Several columns are named {repeated!r}. Rename or drop all but one.")
@@ -71,6 +77,25 @@ class Table:
         if not isinstance(name, Hashable) or name not in self._known:
             raise ValueError(f"There is no column {name!r}. {suggest(name, self.names)}")
         return self._data[name] if self.is_frame else self._data[:, name]
+
+    def cells(self, name: Hashable) -> np.ndarray:
+        """A column as a writable array with one Python object for each row."""
+        return _objects(self.column(name))
+
+    def first_values(self, name: Hashable) -> list[Any]:
+        """The first few cells that aren't gaps, which show what a column holds."""
+        if name not in self._first_values:
+            column = self.column(name)
+            first = (column.array if isinstance(column, pd.Series) else column)[: 4 * _FIRST_VALUES]
+            self._first_values[name] = _filled(first) or (_filled(column) if len(first) < len(column) else [])
+        return self._first_values[name]
+
+    def sample(self, rows: int) -> "Table":
+        """About so many rows, evenly spaced."""
+        some = slice(None, None, max(1, len(self) // rows))
+        if isinstance(self._data, dict):
+            return Table({name: column[some] for name, column in self._data.items()})
+        return Table(getattr(self._data, "iloc", self._data)[some])
 
     def numbers(self, name: Hashable) -> np.ndarray:
         """A column as float64, with NaN for gaps. Text must spell numbers."""
@@ -99,42 +124,50 @@ class Table:
         """Whether the column's type or the table's metadata says that it holds geometries."""
         if isinstance(self._data, pd.DataFrame):
             return self._data[name].dtype.name == "geometry"
-        return dependencies.is_pyarrow_table(self._data) and (
-            self._is_geoarrow(name) or name in self._geoparquet().get("columns", ())
-        )
+        return self._declared(name) is not None
 
     @property
     def active_geometry(self) -> Hashable | None:
-        if dependencies.is_pyarrow_table(self._data):
-            declared = [name for name in self.names if self.declares_geometry(name)]
-            return declared[0] if len(declared) == 1 else self._geoparquet().get("primary_column")
-        name = getattr(type(self._data), "active_geometry_name", None) and self._data.active_geometry_name
-        return name if name in self.names else None
+        if isinstance(self._data, pd.DataFrame):
+            name = getattr(type(self._data), "active_geometry_name", None) and self._data.active_geometry_name
+            return name if name in self._known else None
+        declared = [name for name in self.names if self.declares_geometry(name)]
+        if len(declared) > 1 and dependencies.is_pyarrow_table(self._data):
+            return geoparquet_of(self._data.schema).get("primary_column")
+        return declared[0] if len(declared) == 1 else None
 
     def geometries(self, name: Hashable) -> tuple[np.ndarray, Any]:
-        """A column of shapely objects, WKT or WKB as shapely objects, and its CRS if it declares one."""
-        column, crs = self.column(name), None
-        if dependencies.is_pyarrow_table(self._data):
-            if self._is_geoarrow(name):
-                import geopandas
-
-                column = geopandas.GeoDataFrame.from_arrow(self._data.select([name])).geometry
-            elif self.declares_geometry(name):
-                crs = self._geoparquet()["columns"][name].get("crs", WGS84)
+        """A column of shapely objects, WKT, WKB or GeoJSON as shapely objects, and any CRS it declares."""
+        column, declared = self.column(name), self._declared(name)
         if isinstance(column, pd.Series) and column.dtype.name == "geometry":
             return np.asarray(column.array), column.array.crs
-        values = np.asarray(column, dtype=object).copy()  # shapely needs a writable array.
-        shapes = _parse_geometries(values, name)
+        if declared and dependencies.is_polars_series(column):
+            column = column.ext.storage().to_arrow()
+        values = decode(column, declared.encoding) if declared else _objects(column)
+        shapes = parse_geometries(values, name)
         # A shapely object keeps its SRID when it is reprojected, so only a parsed one can be trusted.
-        return shapes, crs or (None if shapes is values else _srid(shapes, name))
+        crs = (declared and declared.crs) or (None if shapes is values else srid_of(shapes, name))
+        return with_straight_edges(shapes, declared.edges) if declared and declared.edges else shapes, crs
 
-    def _geoparquet(self) -> dict[str, Any]:
-        return json.loads((self._data.schema.metadata or {}).get(b"geo", "{}"))
+    def _declared(self, name: Hashable) -> Declared | None:
+        if dependencies.is_pyarrow_table(self._data):
+            return declared_geometry(self._data.schema.field(name), geoparquet_of(self._data.schema))
+        if dependencies.is_polars_dataframe(self._data) and hasattr(self._data[name].dtype, "ext_name"):
+            return declared_geometry(self._data[name].clear().to_frame().to_arrow().field(0), {})
+        return None
 
-    def _is_geoarrow(self, name: Hashable) -> bool:
-        field = self._data.schema.field(name)
-        stored = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
-        return getattr(field.type, "extension_name", stored).startswith("geoarrow.")
+
+def _objects(column: Any) -> np.ndarray:
+    values = np.array(column, dtype=object)
+    return (
+        values if values.ndim == 1 else np.fromiter(column.to_list(), object)
+    )  # Polars spreads out a struct.
+
+
+def _filled(column: Any) -> list[Any]:
+    values = _objects(column)
+    filled = (value for value in values[~pd.isna(values)] if not (isinstance(value, str) and is_gap(value)))
+    return list(islice(filled, _FIRST_VALUES))
 
 
 def _as_matrix(X: Any) -> Any:
@@ -150,49 +183,3 @@ def _as_matrix(X: Any) -> Any:
             "collect a lazy frame, and make sparse input dense."
         )
     return matrix[:, None] if matrix.ndim == 1 else matrix
-
-
-@collector_paused()
-def _parse_geometries(values: np.ndarray, name: Hashable) -> np.ndarray:
-    pending = np.flatnonzero(~shapely.is_valid_input(values))
-    if not len(pending):
-        return values
-    shapes = values.copy()
-    shapes[pending] = None
-    pending = pending[~pd.isna(values[pending])]
-    if (deep := first_too_deep(values[pending])) is not None:
-        raise RowError(pending[deep], f"has collections nested more than {MAX_DEPTH} deep. Flatten them.")
-    binary = np.ones(len(pending), bool)
-    if pd.api.types.infer_dtype(values[pending]) != "bytes":
-        # Hexadecimal WKB, as databases export it, starts with its byte order: 00 or 01.
-        binary[:] = [isinstance(v, bytes) or (isinstance(v, str) and v[:1] == "0") for v in values[pending]]
-    text = pending[~binary]
-    shapes[pending[binary]] = shapely.from_wkb(values[pending[binary]], on_invalid="ignore")
-    shapes[text] = _from_wkt([str(value) for value in values[text]])
-    for row in pending[shapely.is_missing(shapes[pending])]:
-        if values[row] != b"" and not is_gap(str(values[row])):
-            raise RowError(
-                row,
-                f"has {values[row]!r:.80} in column {name!r}, which is not a geometry. "
-                "Give shapely objects, WKT or WKB, or name two coordinate columns in location=.",
-            )
-    return shapes
-
-
-def _from_wkt(texts: list[str]) -> np.ndarray:
-    """WKT, which PostGIS starts with a CRS: SRID=4326;POINT (1 2)."""
-    srids = {at: found for at, text in enumerate(texts) if (found := _SRID.match(text))}
-    for at, found in srids.items():
-        texts[at] = texts[at][found.end() :]
-    shapes = shapely.from_wkt(np.array(texts, object), on_invalid="ignore")
-    rows = list(srids)
-    shapes[rows] = shapely.set_srid(shapes[rows], np.array([found[1] for found in srids.values()], np.intc))
-    return shapes
-
-
-def _srid(shapes: np.ndarray, name: Hashable) -> str | None:
-    """The CRS that PostGIS wrote into each geometry, if it wrote one."""
-    srids = [srid for srid in pd.unique(shapely.get_srid(shapes)) if srid > 0]
-    if len(srids) > 1:
-        raise ValueError(f"Column {name!r} mixes the SRIDs {srids[0]} and {srids[1]}. Reproject it to one.")
-    return f"EPSG:{srids[0]}" if srids else None

@@ -1,0 +1,78 @@
+"""JSON records, JSON lines and GeoJSON.
+
+Python parses them, because GDAL renumbers repeated ids, skips a broken line and follows links to a CRS.
+"""
+
+import json
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import shapely
+
+from geovane._core.earth.crs import WGS84
+from geovane._core.garbage import collector_paused
+from geovane._core.inputs.geometries import from_geojson, is_geojson
+from geovane._core.inputs.records import find_records, record_columns
+from geovane.io.geometry import crs_for_numbers, settle_crs, to_wkb, wkb_field
+from geovane.io.gis import read_gis
+from geovane.io.table_file import LoadedTable, Stored, as_column
+
+LINES = (".jsonl", ".ndjson", ".geojsonl", ".geojsons", ".geojsonseq")
+SUFFIXES = (".geojson", ".json", ".topojson", *LINES)
+
+
+@collector_paused()
+def read_json(stored: Stored, crs: str | None, encoding: str | None, sheet: str | None) -> LoadedTable:
+    """The records of a file, which may hold one document or one on each line."""
+    with stored.text(stored.codec(encoding)) as lines:
+        documents = _documents(lines.read(), stored)
+    top = documents[0] if len(documents) == 1 and isinstance(documents[0], dict) else {}
+    if top.get("type") == "Topology" or "geometryType" in top:
+        return read_gis(stored, crs, None, sheet, "TopoJSON" if "arcs" in top else "ESRIJSON")
+    records = [record for document in documents for record in find_records(document)]
+    with LoadedTable(stored.path, pa.table({})).naming_rows():
+        columns = record_columns(records) if records else {"geometry": []}
+    named = isinstance(top.get("crs"), dict) and (top["crs"].get("properties") or {}).get("name")
+    fields, arrays = [], []
+    for name, cells in columns.items():
+        kinds = set(map(type, cells)) - {type(None)}
+        if all(issubclass(kind, shapely.Geometry) for kind in kinds) and (kinds or name == "geometry"):
+            shapes = np.fromiter(cells, object, len(cells))
+            fields.append(
+                wkb_field(name, crs_for_numbers(settle_crs(named or WGS84, crs, stored.path), crs, shapes))
+            )
+            arrays.append(to_wkb(shapes))
+        else:
+            arrays.append(as_column(cells))
+            fields.append(pa.field(name, arrays[-1].type))
+    file = LoadedTable(stored.path, pa.table(arrays, schema=pa.schema(fields)))
+    file.typed_by_hand = "geometry" not in columns  # Web APIs send many of their numbers as text.
+    return file
+
+
+def _documents(text: str, stored: Stored) -> list[Any]:
+    decoder, documents, at = json.JSONDecoder(object_hook=_with_shapes), [], 0
+    try:
+        while True:
+            while text[at : at + 1].isspace():  # Which takes in the record separator of RFC 8142.
+                at += 1
+            if at == len(text):
+                return documents
+            document, end = decoder.raw_decode(text, at)
+            documents.append(document)
+            at = end
+    except json.JSONDecodeError as error:
+        # In a file of lines, the parser only notices an unfinished one on the next.
+        line = text.count("\n", 0, at) + 1 if documents or stored.suffix in LINES else error.lineno
+        raise ValueError(f"Line {line} of {stored.path} is not valid JSON: {error.msg}.") from None
+    except RecursionError:
+        raise ValueError(f"{stored.path} is nested too deep to be a table.") from None
+
+
+def _with_shapes(members: dict[str, Any]) -> Any:
+    """A geometry is far smaller as a shapely object, so each becomes one as soon as it is parsed."""
+    if "type" not in members or "properties" in members or not is_geojson(members):
+        return members
+    shape = from_geojson(members)
+    return members if shape is None else shape
