@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.dataset
 import pyarrow.fs
 import pyarrow.parquet as pq
 import pyproj
@@ -147,10 +146,10 @@ class ParquetFolder(ParquetTable):
                 yield from groups.to_batches(self._stored, batch_size=_BATCH_ROWS)
 
 
-def open_parts(
-    name: Any, path: str, crs: str | None, filesystem: Any = None
-) -> tuple[list[pyarrow.dataset.ParquetFileFragment], pa.Schema]:
+def open_parts(name: Any, path: str, crs: str | None, filesystem: Any = None) -> tuple[list[Any], pa.Schema]:
     """A folder's Parquet files in order, and every column that any has. Messages call it `name`."""
+    import pyarrow.dataset
+
     with naming_damage(name):
         listing = pyarrow.dataset.dataset(path, pa.schema([]), filesystem=filesystem)
         system = listing.filesystem

@@ -106,7 +106,9 @@ def _create(rasterio: Any, path: Path, grid: Grid, layout: BandLayout) -> Any:
     dataset.descriptions = layout.names
     dataset.update_tags(1, **layout.tags)
     if layout.colours:
-        dataset.write_colormap(1, {code: tuple(bytes.fromhex(rgb[1:])) for code, rgb in layout.colours.items()})
+        dataset.write_colormap(
+            1, {code: tuple(bytes.fromhex(rgb[1:])) for code, rgb in layout.colours.items()}
+        )
     return dataset
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyogrio
-from pyogrio.errors import DataLayerError, DataSourceError
 
 from geovane._core.earth.crs import WGS84
 from geovane.io.geometry import crs_for_numbers, settle_crs, wkb_field
@@ -25,7 +24,6 @@ _STARTS = {
     ".kml": _XML + b"kml",
     ".gpx": _XML + b"gpx",
 }
-SUFFIXES = tuple(_STARTS)
 _FILLED_IN_BY_GDAL = {
     "tessellate",
     "extrude",
@@ -57,7 +55,7 @@ def read_gis(
         counted = suffix in (".shp", ".fgb") and pyogrio.read_info(address)["features"] > len(table)
         if counted or (suffix == ".shp" and 2 * int.from_bytes(start[24:28], "big") > stored.size):
             raise ValueError(f"{path} is cut short, or has deleted records. Copy or export it again.")
-    except (DataSourceError, DataLayerError) as error:
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise ValueError(f"{path} can't be read as a {suffix} file: {str(error).split(';')[0]}") from None
     except (pa.ArrowInvalid, UnicodeError):
         raise stored.not_text(encoding or "utf-8") from None

@@ -15,7 +15,6 @@ from geovane._core.garbage import collector_paused
 from geovane._core.inputs.geometries import from_geojson, is_geojson
 from geovane._core.inputs.records import find_records, record_columns
 from geovane.io.geometry import crs_for_numbers, settle_crs, to_wkb, wkb_field
-from geovane.io.gis import read_gis
 from geovane.io.table_file import LoadedTable, Stored, as_column
 
 LINES = (".jsonl", ".ndjson", ".geojsonl", ".geojsons", ".geojsonseq")
@@ -29,6 +28,8 @@ def read_json(stored: Stored, crs: str | None, encoding: str | None, sheet: str 
         documents = _documents(lines.read(), stored)
     top = documents[0] if len(documents) == 1 and isinstance(documents[0], dict) else {}
     if top.get("type") == "Topology" or "geometryType" in top:
+        from geovane.io.gis import read_gis
+
         return read_gis(stored, crs, None, sheet, "TopoJSON" if "arcs" in top else "ESRIJSON")
     records = [record for document in documents for record in find_records(document)]
     with LoadedTable(stored.path, pa.table({})).naming_rows():

@@ -18,7 +18,7 @@ from geovane._core.inputs.location_columns import is_degrees, names_location, st
 from geovane._core.inputs.reader import LocationReader
 from geovane._core.inputs.sources import read_source
 from geovane._core.inputs.table import Table
-from geovane.io import columnar, gis, json_file
+from geovane.io import columnar, json_file
 from geovane.io.atomic import AnyPath
 from geovane.io.delimited import DelimitedFile
 from geovane.io.frames import Columns, location_sources, read_target_column, to_frame
@@ -29,6 +29,7 @@ from geovane.io.workbook import Workbook
 
 _TEXT = (".csv", ".tsv", ".txt", ".tab", ".psv", ".dat")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_GIS = (".gpkg", ".fgb", ".shp", ".kml", ".gpx")
 _ARROW = (".arrow", ".arrows", ".feather", ".ipc")
 
 
@@ -140,8 +141,10 @@ def _typed(stored: Stored, crs: str | None, encoding: str | None, sheet: str | N
         return columnar.ArrowFile(path, crs)
     if suffix in json_file.SUFFIXES:
         return json_file.read_json(stored, crs, encoding, sheet)
-    if suffix in gis.SUFFIXES:
-        return gis.read_gis(stored, crs, encoding, sheet)
+    if suffix in _GIS:
+        from geovane.io.gis import read_gis  # GDAL is slow to load.
+
+        return read_gis(stored, crs, encoding, sheet)
     if is_osm(path):
         from geovane.io.osm_table import read_osm_table
 
@@ -151,7 +154,7 @@ def _typed(stored: Stored, crs: str | None, encoding: str | None, sheet: str | N
             path, tags.append_column(wkb_field("geometry", objects.crs.srs), to_wkb(objects.geometry))
         )
     known = ", ".join(
-        (*_TEXT[:2], ".xlsx", ".parquet", ".arrows", ".json", ".jsonl", ".geojson", *gis.SUFFIXES, ".zip")
+        (*_TEXT[:2], ".xlsx", ".parquet", ".arrows", ".json", ".jsonl", ".geojson", *_GIS, ".zip")
     )
     raise ValueError(f"The suffix of {path} names no format that geovane reads. It reads {known}.")
 
@@ -163,7 +166,7 @@ def _member(path: Path, sheet: str | None) -> tuple[Stored, str | None]:
             names = [name for name in archive.namelist() if not PurePosixPath(name).name.startswith(".")]
     except zipfile.BadZipFile:
         raise ValueError(f"{path} is damaged, or is not a zip file.") from None
-    every = [name for name in names if name.lower().endswith((*gis.SUFFIXES, *json_file.SUFFIXES, *_TEXT))]
+    every = [name for name in names if name.lower().endswith((*_GIS, *json_file.SUFFIXES, *_TEXT))]
     if len(every) == 1:
         return Stored(path, every[0]), None if sheet == every[0] else sheet
     layers = [name for name in every if not name.lower().endswith((".json", *_TEXT))]

@@ -1,6 +1,6 @@
 """The one reader of locations: from a user's object to checked arrays."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,6 +84,7 @@ class LocationReader:
     home: tuple[float, ...] | None  # West, south, east, north. Outside it, (0, 0) stands for "unknown".
     placeholders: tuple[float, ...] = ()  # Each x = y that stands for it even inside.
     conventions: Conventions = ()
+    bounds: tuple[float, ...] | None = field(default=None, compare=False)  # Of all the rows, in `fitted_crs`.
 
     @property
     def planar(self) -> bool:
@@ -118,7 +119,8 @@ class LocationReader:
                 degree = unit_length(WGS84) / unit_length(locations.crs)
                 spots = unreal_spots(survey.x, survey.y, real, survey.suspects, degree)
                 reader = replace(reader, placeholders=spots)
-        return reader, reader._rows(table, locations, survey, quiet)
+        rows = reader._rows(table, locations, survey, quiet)
+        return replace(reader, bounds=_extent(rows.locations)), rows
 
     def read(self, X: Any, *, quiet: bool = False) -> Rows:
         """Read the fitted columns of `X` or, if it has its locations in another form, those."""
@@ -260,6 +262,13 @@ def _check_on_earth(locations: Locations, present: np.ndarray) -> None:
             f"has the coordinates ({x:.10g}, {y:.10g}), which are off the Earth in {locations.crs:.40}. "
             "Is the crs right?",
         )
+
+
+def _extent(locations: Locations) -> tuple[float, ...] | None:
+    if not len(locations):
+        return None
+    west, south, east, north = locations.xy * 2 if locations.xy else locations.bounds.T
+    return float(west.min()), float(south.min()), float(east.max()), float(north.max())
 
 
 def _home(locations: Locations, real: np.ndarray) -> tuple[float, ...] | None:
