@@ -39,13 +39,13 @@ def check(encode, tmp_path):
     return check
 
 
-NAMES = [
-    "LATITUD LONGITUD", "latitudine longitudine", "Breitengrad Längengrad", "geoBreite geoLaenge", "Breite Länge",
-    "breedtegraad lengtegraad", "szerokość_geograficzna długość_geograficzna", "Enlem Boylam", "lintang bujur",
-    "Широта Долгота", "纬度 经度", "所在地_緯度 所在地_経度", "中心点纬度坐标 中心点经度坐标", "위도 경도", "अक्षांश देशांतर",
-    "ละติจูด ลองจิจูด", "خط_العرض خط_الطول", "Vĩ_độ Kinh_độ", "y_lat x_lon", "Y_Latitude X_Longitude", "ylat xlong",
-    "INTPTLAT INTPTLONG", "latdd londd", "lat_n lon_e", "lat_s lon_s", "Latitude(°N) Longitude(°E)",
-]  # fmt: skip
+NAMES = """
+    LATITUD LONGITUD, latitudine longitudine, Breitengrad Längengrad, geoBreite geoLaenge, Breite Länge,
+    breedtegraad lengtegraad, szerokość_geograficzna długość_geograficzna, Enlem Boylam, lintang bujur,
+    Широта Долгота, 纬度 经度, 所在地_緯度 所在地_経度, 中心点纬度坐标 中心点经度坐标, 위도 경도,
+    अक्षांश देशांतर, ละติจูด ลองจิจูด, خط_العرض خط_الطول, Vĩ_độ Kinh_độ, y_lat x_lon, Y_Latitude X_Longitude,
+    ylat xlong, INTPTLAT INTPTLONG, latdd londd, lat_n lon_e, lat_s lon_s, Latitude(°N) Longitude(°E)
+""".split(",")
 
 
 @pytest.mark.parametrize("names", NAMES)

@@ -291,7 +291,10 @@ def test_curves_become_straight_edges(tmp_path):
 
 
 def test_kml_with_folders_plain_or_zipped(tmp_path):
-    mark = '<Placemark><name>{0}</name><ExtendedData><Data name="beds"><value>{0}</value></Data></ExtendedData><Point><coordinates>{0},48</coordinates></Point></Placemark>'
+    mark = (
+        '<Placemark><name>{0}</name><ExtendedData><Data name="beds"><value>{0}</value></Data></ExtendedData>'
+        "<Point><coordinates>{0},48</coordinates></Point></Placemark>"
+    )
     folders = "".join(
         f"<Folder><name>{name}</name>{mark.format(at)}</Folder>" for at, name in enumerate("ab", 1)
     )

@@ -212,6 +212,7 @@ def test_a_row_with_no_coordinates_is_kept(read):
 
 def test_batches_lose_and_repeat_no_row(read, monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 256)
+    monkeypatch.setattr(delimited, "_BATCH_BYTES", 512)
     lines = [f"{row},1,2,x\n" + ",,,\n\n" * (row % 7 == 0) for row in range(900)]
     lines[700] = "700,1,2\n"
     assert read("id,lat,lon,note\n" + "".join(lines))["id"].tolist() == list(range(900))

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.fs
 import pyarrow.parquet as pq
 import pyproj
+from pyarrow import fs
 
 from geovane._core.earth.crs import WGS84
 from geovane._core.inputs.geoarrow import (
@@ -148,16 +148,13 @@ class ParquetFolder(ParquetTable):
 
 def open_parts(name: Any, path: str, crs: str | None, filesystem: Any = None) -> tuple[list[Any], pa.Schema]:
     """A folder's Parquet files in order, and every column that any has. Messages call it `name`."""
-    import pyarrow.dataset
+    import pyarrow.dataset as ds
 
     with naming_damage(name):
-        listing = pyarrow.dataset.dataset(path, pa.schema([]), filesystem=filesystem)
+        listing = ds.dataset(path, pa.schema([]), filesystem=filesystem)
         system = listing.filesystem
         for log, kind in _LOGS.items():
-            if (
-                listing.files != [path]
-                and system.get_file_info(f"{path}/{log}").type != pa.fs.FileType.NotFound
-            ):
+            if listing.files != [path] and system.get_file_info(f"{path}/{log}").type != fs.FileType.NotFound:
                 raise ValueError(
                     f"{name} is a {kind} table, whose files may hold removed rows. Export it as Parquet."
                 )
@@ -167,10 +164,8 @@ def open_parts(name: Any, path: str, crs: str | None, filesystem: Any = None) ->
         keys = _hive_keys(
             [file.removeprefix(path) for file in files], pq.read_schema(files[0], filesystem=system)
         )
-        hive = pyarrow.dataset.partitioning(keys, flavor="hive") if keys else None
-        dataset = pyarrow.dataset.dataset(
-            files, filesystem=system, partitioning=hive, partition_base_dir=path
-        )
+        hive = ds.partitioning(keys, flavor="hive") if keys else None
+        dataset = ds.dataset(files, filesystem=system, partitioning=hive, partition_base_dir=path)
         parts = list(dataset.get_fragments())
         with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
             schemas = list(pool.map(attrgetter("physical_schema"), parts))
@@ -210,7 +205,7 @@ class ArrowFile(ColumnarFile):
                 yield batch
 
 
-def _is_parquet(file: str, system: pa.fs.FileSystem) -> bool:
+def _is_parquet(file: str, system: fs.FileSystem) -> bool:
     """Athena's parts have no suffix, and a published folder has a README."""
     return file.lower().endswith(PARQUET) or system.open_input_stream(file, None).read(4) == b"PAR1"
 

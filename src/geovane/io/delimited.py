@@ -20,7 +20,7 @@ from geovane.io.table_file import Stored, TableFile
 
 MAX_LINE = 2**28
 _BLOCK_BYTES = 2**22
-_BLOCKS_IN_A_BATCH = 4
+_BATCH_BYTES = 2**24
 
 # A country's outline as WKT is far longer than the default allows.
 csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
@@ -102,7 +102,7 @@ class DelimitedFile(TableFile):
                 column_types=dict.fromkeys(names, pa.string()), strings_can_be_null=True, null_values=[""]
             ),
         ) as blocks:
-            while batch := list(islice(blocks, _BLOCKS_IN_A_BATCH)):
+            while batch := list(islice(blocks, _BATCH_BYTES // _BLOCK_BYTES)):
                 yield pa.Table.from_batches(batch)
 
     def _without_blank_rows(self, table: pa.Table) -> pa.Table:

@@ -39,6 +39,10 @@ NOT_PLACES = frozenset(
     "error err accuracy acc uncertainty precision sd std sigma accel acceleration speed velocity "
     "diff delta offset sin cos rad radians".split()
 )
+# These tell two spellings of one place apart, as in `decimalLatitude` and `verbatimLatitude`.
+FORMAT_WORDS = frozenset(
+    "decimal dec dd dms deg degrees verbatim wgs 84 geo location position point coord coordinates".split()
+)
 GEOMETRY_WORDS = frozenset({"geometry", "geom", "wkt", "wkb"})
 
 

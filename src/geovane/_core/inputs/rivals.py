@@ -7,6 +7,7 @@ import numpy as np
 from geovane._core.earth.crs import WGS84
 from geovane._core.earth.locations import Locations
 from geovane._core.earth.outlines import Outlines
+from geovane._core.inputs.coordinate_names import FORMAT_WORDS, words
 from geovane._core.inputs.location_columns import (
     Source,
     candidate_sources,
@@ -64,8 +65,8 @@ class _Sample:
         return int(np.count_nonzero(np.maximum(across, along) < 0.001)) >= 0.9 * len(both)
 
     def repeats(self, other: "_Sample") -> bool:
-        stems = {stem(one.source) for one in (self, other) if len(one.source) > 1}
-        if len(stems - {""}) > 1 and len(self.source) == len(other.source):
+        places = {frozenset(words(stem(one.source))) - FORMAT_WORDS for one in (self, other)}
+        if len(places) > 1 and len(self.source) > 1 and len(other.source) > 1:
             return False  # Pickups and drop-offs stay two places, however near.
         if self.is_unplaced or other.is_unplaced or not (self.present & other.present).any():
             return False
