@@ -39,7 +39,7 @@ def test_new_and_reprojected_rows():
     points = geopandas.points_from_xy(new["lon"] + 1e-8, new["lat"] - 1e-8, crs=4326)
     new = geopandas.GeoDataFrame(geometry=points).to_crs(25832)
     assert_same(distributed.transform(encoder, split(new)).compute(), alone.transform(new))
-    np.testing.assert_array_equal(distributed.collect(encoder).places_.keys, alone.places_.keys)
+    np.testing.assert_array_equal(distributed.collect(encoder).training_rows_.folds, alone.training_rows_.folds)
 
 
 SORTED = np.sort(np.arange(len(TABLE)) % 25)

@@ -69,7 +69,7 @@ def test_new_rows_on_the_cluster_and_here(tmp_path):
     np.testing.assert_array_equal(encoder.transform(new), alone.transform(new))
     gv.save(distributed.collect(encoder), tmp_path / "density.gvn")
     assert encoder.reader_ == alone.reader_
-    np.testing.assert_array_equal(gv.load(tmp_path / "density.gvn").points_.xyz, alone.points_.xyz)
+    np.testing.assert_array_equal(gv.load(tmp_path / "density.gvn").points_.cloud.xyz, alone.points_.cloud.xyz)
 
 
 def test_new_rows_with_no_location_at_all():

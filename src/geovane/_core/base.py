@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from enum import Enum, auto
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from sklearn import get_config
@@ -22,6 +22,15 @@ class ClusterFit(Enum):
     LAYER_TILES = auto()  # The same, and its layer may be partitioned too.
     POINT_TILES = auto()  # Each row needs the fitted rows around it.
     CELL_SUMS = auto()  # The target's sums for each cell.
+
+
+class TableInParts(Protocol):
+    """What a cluster can tell every encoder about the rows that have a location."""
+
+    def __len__(self) -> int: ...
+
+    def sample(self, most: int = ...) -> Rows:
+        """The very rows that one machine would sample."""
 
 
 class GeoEstimator(BaseEstimator):
@@ -106,6 +115,16 @@ class GeoEncoder(TransformerMixin, GeoEstimator):
         """The names of the output's columns."""
         self._check_fitted()
         return np.array(self._feature_names(), dtype=object)
+
+    def _fit_in_parts(self, reader: LocationReader, head: Table, parts: TableInParts) -> None:
+        """Fit to a table that no one machine holds. `head` is its first rows."""
+        vars(self).pop("n_features_in_", None)  # If fitting fails, it must not pass for fitted.
+        self.reader_ = reader
+        self._learn_from_parts(parts)
+        self._remember_columns(head)
+
+    def _learn_from_parts(self, parts: Any) -> None:
+        self._fit(parts.sample(), None)
 
     def _fit_rows(self, reader: LocationReader, rows: Rows) -> Self:
         """Fit to rows that another encoder has read already."""

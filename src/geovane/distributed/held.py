@@ -53,7 +53,7 @@ class Held:
 def collect(fitted: Model) -> Model:
     """Bring to this machine all that an encoder keeps on a cluster, so that it outlives the cluster.
 
-    That is 24 bytes for each fitted row of a `DensityEncoder`, 8 for a `CellTargetEncoder`, and the whole of
+    That is 41 bytes for each fitted row of a `DensityEncoder`, 13 for a `CellTargetEncoder`, and the whole of
     a `PartitionedLayer`. It changes the encoder, and returns it.
 
     Parameters

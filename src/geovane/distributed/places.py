@@ -1,6 +1,6 @@
 """A partitioned table's locations, read as one machine would read the whole table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import pandas as pd
 
 from geovane._core.arrays import kernel_array, sample
 from geovane._core.earth.crs import PLANAR, WGS84
-from geovane._core.earth.locations import Locations
+from geovane._core.earth.locations import Locations, Pair
 from geovane._core.earth.outlines import starts
 from geovane._core.inputs.reader import LocationReader, Rows, warn_missing
 from geovane._core.inputs.table import Table
@@ -30,6 +30,7 @@ class Located(NamedTuple):
     x: np.ndarray
     y: np.ndarray
     source_crs: str
+    own: Pair | None = None  # Coordinates as they came, where those differ: their digits show any rounding.
 
     @classmethod
     def of(cls, locations: Locations) -> "Located":
@@ -51,7 +52,7 @@ class Located(NamedTuple):
         kept = chosen[self.present]
         if kept.all():
             return self
-        return self._replace(present=self.present & chosen, x=self.x[kept], y=self.y[kept])
+        return Located(self.labels, self.present & chosen, self.x[kept], self.y[kept], self.source_crs)
 
 
 @dataclass(frozen=True)
@@ -72,14 +73,12 @@ class Places:
         return cls._read(reader, frames)._announced()
 
     @classmethod
-    def fit(
-        cls, reader: LocationReader, frames: Sequence[Later], chosen: Sequence[Later] | None = None
-    ) -> "Places":
-        """The same, with a reader that knows only the columns. Its home is found among the `chosen` rows."""
+    def fit(cls, reader: LocationReader, frames: Sequence[Later]) -> "Places":
+        """The same, with a reader that knows only the columns."""
         if reader.planar:
             return cls.read(reader, frames)
         places = cls._read(replace(reader, home=_NOWHERE), frames)
-        real, home = places.only(chosen).sample(_HOME_SAMPLE), None
+        real, home = places.sample(_HOME_SAMPLE), None
         if len(real):
             home = LocationReader.fit(np.column_stack(real.points), crs=WGS84, quiet=True)[0].home
         reader = replace(reader, home=home)
@@ -98,14 +97,7 @@ class Places:
 
     def sample(self, most: int) -> Locations:
         """The very places that one machine would sample from the whole table."""
-        positions, firsts = sample(len(self), most), starts(np.array(self.counts))
-        each = np.split(positions, np.searchsorted(positions, firsts[1:-1]))
-        tasks = [
-            later(_take, rows - first, part)
-            for part, rows, first in zip(self.parts, each, firsts, strict=False)
-            if len(rows)
-        ]
-        x, y = np.hstack([np.empty((2, 0)), *compute(tasks)])
+        x, y = np.hstack([np.empty((2, 0)), *sampled(_take, self.parts, self.counts, most)])
         return Locations(PLANAR if self.reader.planar else WGS84, xy=(x, y))
 
     @classmethod
@@ -128,6 +120,15 @@ class Places:
         return self
 
 
+def sampled(
+    take: Callable[[np.ndarray, Any], Any], parts: Sequence[Later], counts: list[int], most: int
+) -> list[Any]:
+    """`take(rows, part)` for the parts that hold any of `sample`'s rows of them all."""
+    positions, firsts = sample(sum(counts), most), starts(np.array(counts))
+    each = zip(parts, np.split(positions, np.searchsorted(positions, firsts[1:-1])), firsts, strict=False)
+    return compute([later(take, rows - first, part) for part, rows, first in each if len(rows)])
+
+
 def head(frames: Sequence[Later], rows: int = _HEAD) -> pd.DataFrame:
     """The table's first rows, however many of its partitions are empty."""
     found: list[pd.DataFrame] = []
@@ -146,7 +147,10 @@ def _locate(reader: LocationReader, frame: pd.DataFrame) -> Located:
     rows = reader.read(frame, quiet=True)
     # Views would keep the whole frame in memory.
     x, y = map(np.array, rows.locations.points)
-    return Located(frame.index, rows.present, x, y, rows.locations.crs)
+    places = rows.locations
+    as_given = places.xy is not None and places.crs in (WGS84, PLANAR)
+    own = None if as_given else tuple(map(np.array, places.xy or places.bounds.T[:2]))
+    return Located(frame.index, rows.present, x, y, places.crs, own)
 
 
 def _summary(part: Located) -> tuple[int, int, Any]:

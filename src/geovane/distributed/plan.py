@@ -1,7 +1,8 @@
 """Deciding how each encoder of a model gets its features on a cluster, and fitting it there."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -10,40 +11,25 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import FeatureUnion
+from sklearn.utils import get_tags
 
-from geovane._core.base import GeoEstimator
+from geovane._core.base import ClusterFit, GeoEncoder, GeoEstimator
 from geovane._core.composites import encoders_of, members
-from geovane._core.earth.local_frame import LocalFrame
-from geovane._core.errors import as_list, holding_counts
+from geovane._core.errors import holding_counts
+from geovane._core.features import Block, Features, as_block
 from geovane._core.inputs.reader import LocationReader
 from geovane._core.inputs.table import Table
 from geovane._core.threads import thread_count
-from geovane.distributed.cell_target import HeldKeys, cell_features, fit_cells
-from geovane.distributed.counts import Tally, counts_of, tally_of
-from geovane.distributed.density import HeldPoints, densities
+from geovane.distributed.cell_target import cell_features
+from geovane.distributed.counts import Tally, tally_of
+from geovane.distributed.density import densities
 from geovane.distributed.held import Held
 from geovane.distributed.layer import PartitionedLayer
-from geovane.distributed.places import FIT_SAMPLE, Located, Places, head
-from geovane.distributed.surroundings import surroundings, with_blank_layer
-from geovane.distributed.targets import Targets
-from geovane.distributed.tasks import Later, fetch, keep, later
+from geovane.distributed.places import Located, Places, head
+from geovane.distributed.surroundings import surroundings
+from geovane.distributed.table import PartitionedTable
+from geovane.distributed.tasks import Later, keep, later
 from geovane.distributed.tiles import Answer
-from geovane.io.features import Block, Features, as_block
-from geovane.points import fourier
-from geovane.points.cell_target import CellTargetEncoder
-from geovane.points.density import DensityEncoder
-
-_TAKE_PARTITIONED_LAYERS = ("GSCMEncoder", "NearbyEncoder")
-# These learn nothing from the rows but what a sample of them shows. A grid needs its region given.
-_FIT_ON_A_SAMPLE = (
-    *_TAKE_PARTITIONED_LAYERS,
-    "CellEncoder",
-    "ChannelEncoder",
-    "CoordinateEncoder",
-    "FourierEncoder",
-    "GPS2VecEncoder",
-)
-_GRIDS = ("DIVEncoder", "MPPEncoder")
 
 
 @dataclass(frozen=True)
@@ -80,7 +66,7 @@ def blocks_of(
 ) -> tuple[list[Block], Tally]:
     """Every encoder's features for some rows, and what they counted. X is not needed if all are `ready`."""
     with holding_counts() as held:
-        return features.blocks(X, ready), tally_of(-1, counts_of(held))
+        return features.blocks(X, ready), tally_of(-1, held)
 
 
 def for_workers(model: Any, plan: Plan) -> Any:
@@ -105,105 +91,77 @@ def plan_transform(model: Any, frames: Sequence[Later]) -> Plan:
     for at, encoder in enumerate(encoders_of(model)):
         if isinstance(encoder, GeoEstimator):
             encoder._check_fitted()
-        if _is_held(encoder, "points_", HeldPoints):
-            features: Callable[[Any, Places], list[Later]] = densities
-        elif _is_held(encoder, "places_", HeldKeys):
-            features = cell_features
-        elif _is_held(encoder, "layer", PartitionedLayer):
-            features = surroundings
-        else:
-            continue
-        places = read(encoder.reader_)
-        answers[at] = _for_all_rows(places, features(encoder, places))
+        if _is_held(encoder):
+            places = read(encoder.reader_)
+            answers[at] = _answers(encoder, places, frames)
     return Plan(answers, places, len(answers) == len(encoders_of(model)))
 
 
-def plan_fit(
-    model: Any, frames: Sequence[Later], targets: Sequence[Later] | None, only_known: bool = False
-) -> Plan:
-    """Fit the model, and plan for the same rows. With `only_known`, it learns from none without a target."""
+def plan_fit(model: Any, frames: Sequence[Later], targets: Sequence[Later] | None) -> Plan:
+    """Fit the model, and plan for the same rows."""
     encoders = encoders_of(model)
     for encoder in encoders:
         check_fits(encoder)
-        if isinstance(encoder, CellTargetEncoder) and targets is None:
+        if get_tags(encoder).target_tags.required and targets is None:
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    known = None
-    if targets and (only_known or any(isinstance(encoder, CellTargetEncoder) for encoder in encoders)):
-        targets = keep(targets)
-        if only_known and not all(fetch(_all_known, targets)):
-            known = keep(later(_is_known, y) for y in targets)
     table = Table(head(frames))
-    read = cache(lambda reader: Places.fit(reader, frames, known))
-    training = cache(lambda reader: read(reader).only(known))
+    read = cache(lambda reader: PartitionedTable(Places.fit(reader, frames), frames, table, targets))
     answers, last = {}, None
     for at, encoder in enumerate(encoders):
-        vars(encoder).pop("n_features_in_", None)  # If fitting fails, it must not pass for fitted.
         drawing = getattr(encoder, "region", None) is not None
         reader, _ = LocationReader.fit(
             table, encoder.location, encoder.crs, planar_without_crs=drawing, quiet=True
         )
-        places = read(reader)
-        if (found := _fit(encoder, table, places, training(reader), targets)) is not None:
-            answers[at], last = _for_all_rows(places, found), places
+        parts = read(reader)
+        with _blank_layer(encoder):
+            encoder._fit_in_parts(parts.places.reader, table, parts)
+        if _is_held(encoder):
+            answers[at], last = _answers(encoder, parts.places, frames), parts.places
     return Plan(answers, last, len(answers) == len(encoders))
 
 
 def check_fits(encoder: Any) -> None:
     """Refuse an encoder that needs all its rows on one machine, or a layer that it can't take in parts."""
-    name, what = type(encoder).__name__, None
-    if isinstance(getattr(encoder, "layer", None), PartitionedLayer) and name not in _TAKE_PARTITIONED_LAYERS:
+    name = type(encoder).__name__
+    how = encoder._cluster_fit() if isinstance(encoder, GeoEncoder) else name
+    if isinstance(getattr(encoder, "layer", None), PartitionedLayer) and how is not ClusterFit.LAYER_TILES:
         raise ValueError(f"{name} can't take a partitioned layer yet. Give it a Layer that fits in memory.")
-    if isinstance(encoder, CellTargetEncoder):
-        what = "A cell's median" if "median" in as_list(encoder.stats) else None
-    elif name in _GRIDS:
-        kind = getattr(encoder, "references", None)
-        if encoder.region is None:
-            what = f"{name} with no region"
-        elif getattr(encoder, "normalize", ()) or (isinstance(kind, str) and kind == "kmeans"):
-            what = f"{name} with normalize or k-means"
-    elif isinstance(encoder, FeatureUnion):
-        what = "A FeatureUnion with weights, 'drop', 'passthrough' or a union inside"
-    elif not isinstance(encoder, DensityEncoder) and name not in _FIT_ON_A_SAMPLE:
-        what = name
-    if what:
+    if isinstance(encoder, FeatureUnion):
+        how = "A FeatureUnion with weights, 'drop', 'passthrough' or a union inside"
+    if isinstance(how, str):
         raise ValueError(
-            f"{what} can't be fitted on a cluster yet. Fit it on one machine, on a sample if need be: "
+            f"{how} can't be fitted on a cluster yet. Fit it on one machine, on a sample if need be: "
             "its fitted form works on the cluster, with geovane.distributed.transform or geovane apply."
         )
     thread_count(encoder.n_jobs)
 
 
-def _fit(
-    encoder: Any, table: Table, places: Places, fitted: Places, targets: Sequence[Later] | None
-) -> list[Later] | None:
-    """Fit one encoder on the `fitted` places, and give its answers for all, unless it works row by row."""
-    if not len(fitted):
-        raise ValueError(
-            f"None of the {sum(fitted.lengths):,} rows has a location, so there is nothing to fit."
-        )
-    encoder.reader_ = places.reader
-    if isinstance(encoder, CellTargetEncoder):
-        assert targets is not None
-        answers = fit_cells(encoder, places, Targets.read(places, targets, encoder.target_type))
-        encoder._remember_columns(table)
-        return answers
-    sample = Located.of(fitted.sample(FIT_SAMPLE)).rows
-    if partitioned := isinstance(layer := getattr(encoder, "layer", None), PartitionedLayer):
-        blank = with_blank_layer(encoder)
-        blank._fit(sample, None)
-        vars(encoder).update(vars(blank), layer=layer, n_jobs=encoder.n_jobs)
-    elif isinstance(encoder, fourier.FourierEncoder):
-        some = fitted.sample(fourier.SAMPLE_ROWS)
-        encoder._fit_sample(some, len(some) / len(fitted))
+def _answers(encoder: Any, places: Places, frames: Sequence[Later]) -> list[Later]:
+    """The features of every row, from an encoder that is held on the cluster."""
+    how = encoder._cluster_fit()
+    if how is ClusterFit.LAYER_TILES:
+        answers = surroundings(encoder, places)
     else:
-        encoder._fit(sample, None)
-    if isinstance(encoder, DensityEncoder):
-        encoder.points_ = HeldPoints(fitted, LocalFrame.around(sample.locations))  # type: ignore[assignment]
-    encoder._remember_columns(table)
-    if isinstance(encoder, DensityEncoder):
-        # They take little room, and counting them fills the pauses between other encoders' steps.
-        return keep(densities(encoder, None if fitted is places else places), priority=-1)
-    return surroundings(encoder, places) if partitioned else None
+        views = encoder.training_rows_.views(places, frames)
+        if how is ClusterFit.CELL_SUMS:
+            answers = cell_features(encoder.tables_, places, views)
+        else:
+            # They take little room, and counting them fills the pauses between other encoders' steps.
+            answers = keep(densities(encoder._counter, encoder.points_, places, views), priority=-1)
+    return [later(_restore, *pair) for pair in zip(places.parts, answers, strict=True)]
+
+
+@contextmanager
+def _blank_layer(encoder: Any) -> Iterator[None]:
+    """While it is fitted, an encoder needs a partitioned layer's classes but none of its objects."""
+    if not isinstance(layer := getattr(encoder, "layer", None), PartitionedLayer):
+        yield
+        return
+    encoder.set_params(layer=layer.blank)
+    try:
+        yield
+    finally:
+        encoder.set_params(layer=layer)
 
 
 class _Covered(BaseEstimator):
@@ -232,21 +190,8 @@ def _one_thread(model: Any) -> Any:
     return model
 
 
-def _is_held(encoder: Any, name: str, kind: type[Held]) -> bool:
-    value = getattr(encoder, name, None)
-    return isinstance(value, kind) and value.alive
-
-
-def _all_known(y: pd.Series) -> bool:
-    return not y.hasnans
-
-
-def _is_known(y: pd.Series) -> np.ndarray:
-    return y.notna().to_numpy()
-
-
-def _for_all_rows(places: Places, answers: list[Later]) -> list[Later]:
-    return [later(_restore, *pair) for pair in zip(places.parts, answers, strict=True)]
+def _is_held(encoder: Any) -> bool:
+    return any(isinstance(value, Held) and value.alive for value in getattr(encoder, "__dict__", {}).values())
 
 
 def _restore(part: Located, answer: Answer) -> Answer:

@@ -1,7 +1,6 @@
 """A partitioned target, with its type and classes decided for the whole table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,27 +13,17 @@ from geovane.distributed.places import Located, Places
 from geovane.distributed.tasks import Later, compute_by_rows, fetch, keep, later
 
 
-@dataclass(frozen=True)
-class Targets:
-    """The training rows, which have both a location and a target."""
-
-    places: Places
-    parts: list[Later]  # A `Target` for each partition's training rows. All have the same classes.
-    classes: np.ndarray | None
-
-    @classmethod
-    def read(cls, places: Places, columns: Sequence[Later], target_type: str) -> "Targets":
-        kind = _kind(fetch(_distinct, columns), target_type)
-        read = keep(later(_read, part, y, kind) for part, y in zip(places.parts, columns, strict=True))
-        held = compute_by_rows([later(_classes, part) for part in read], columns)
-        training = places.only([later(_usable, part) for part in read])
-        if not len(training):
-            raise ValueError("No row has both a location and a target, so there is nothing to fit.")
-        classes = None
-        if kind == "classification":
-            labels = np.concatenate([some for some in held if len(some)])
-            classes = read_target(labels, Table(labels), kind).classes
-        return cls(training, keep(later(_in_classes, classes, part) for part in read), classes)
+def read_targets(
+    places: Places, columns: Sequence[Later], target_type: str
+) -> tuple[list[Later], np.ndarray | None]:
+    """Each partition's `Target.values`, NaN where a row has no location too, and the classes of all."""
+    kind = _kind(fetch(_distinct, columns), target_type)
+    read = keep(later(_read, part, y, kind) for part, y in zip(places.parts, columns, strict=True))
+    held = compute_by_rows([later(_classes, part) for part in read], columns)
+    classes = None
+    if labels := [some for some in held if some is not None and len(some)]:
+        classes = read_target(joined := np.concatenate(labels), Table(joined), kind).classes
+    return keep(later(_in_classes, classes, part) for part in read), classes
 
 
 def _distinct(y: pd.Series) -> pd.Series:
@@ -61,17 +50,14 @@ def _read(part: Located, y: Any, kind: str) -> tuple[np.ndarray, Target]:
     return usable, whole.take(usable)
 
 
-def _usable(read: tuple[np.ndarray, Target]) -> np.ndarray:
-    return read[0]
-
-
 def _classes(read: tuple[np.ndarray, Target]) -> np.ndarray | None:
     return read[1].classes
 
 
-def _in_classes(classes: np.ndarray | None, read: tuple[np.ndarray, Target]) -> Target:
-    target = read[1]
-    if classes is None:
-        return target
-    positions = pd.Index(classes).get_indexer(target.classes)
-    return Target(positions[target.values.astype(np.intp)].astype(np.float64), classes)
+def _in_classes(classes: np.ndarray | None, read: tuple[np.ndarray, Target]) -> np.ndarray:
+    (usable, target), values = read, np.full(len(read[0]), np.nan)
+    known = target.values
+    values[usable] = (
+        known if classes is None else pd.Index(classes).get_indexer(target.classes)[known.astype(np.intp)]
+    )
+    return values

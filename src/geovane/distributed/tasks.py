@@ -21,10 +21,12 @@ from distributed import Client, Future, WorkerPlugin, default_client, get_worker
 from geovane._core.earth.outlines import Outlines
 from geovane._core.errors import RowError
 from geovane._core.inputs.target import Target
+from geovane._core.key_set import KeySet
 from geovane.layers.layer import Layer
 from geovane.points.cell_sums import CellSums
 from geovane.points.cell_table import CellTable
-from geovane.points.former import KeySet
+from geovane.validation.recognition import TrainingRows
+from geovane.validation.viewpoint import Viewpoint
 
 T = TypeVar("T")
 
@@ -48,7 +50,9 @@ def _size_of_fields(value: Any) -> int:
 
 
 # Dask decides by size what to spill to disk and what not to move, and it doesn't look inside dataclasses.
-sizeof.register((CellSums, CellTable, KeySet, Layer, Outlines, Target), _size_of_fields)
+sizeof.register(
+    (CellSums, CellTable, KeySet, Layer, Outlines, Target, TrainingRows, Viewpoint), _size_of_fields
+)
 
 
 def simplified(frame: Any) -> Any:

@@ -15,6 +15,7 @@ import numpy as np
 from distributed import default_client
 
 from geovane._core.earth.local_frame import LocalFrame
+from geovane._core.errors import RowCounts
 from geovane.distributed.exchange import Address, Mail, columns, regroup, send_back
 from geovane.distributed.places import FIT_SAMPLE, Located, Places
 from geovane.distributed.tasks import Later, fetch, keep, later
@@ -23,7 +24,7 @@ FEWEST_ROWS, MOST_ROWS = 50_000, 1_000_000  # For a tile.
 _SAMPLES_PER_TILE = 256
 
 # One encoder's features for a partition or a tile, and the rows that it counted for each warning.
-Answer = tuple[np.ndarray, Counter[str]]
+Answer = tuple[np.ndarray, RowCounts]
 
 
 def tile_rows(rows: int) -> int:
@@ -61,7 +62,7 @@ class Cut:
 
 
 class Tile(NamedTuple):
-    """Rows of several partitions: their positions there, and east, north and up, then perhaps x and y."""
+    """Rows of several partitions: their positions there, and east, north and up, then perhaps more."""
 
     sizes: dict[Address, int]
     rows: np.ndarray
@@ -79,11 +80,20 @@ class Tiles:
     partitions: int
 
     @classmethod
-    def of(cls, places: Places, frame: LocalFrame, cut: Cut | None, size: int, points: bool) -> "Tiles":
-        """The tiles that hold any of the places. With `points`, they keep x and y too."""
+    def of(
+        cls,
+        places: Places,
+        frame: LocalFrame,
+        cut: Cut | None,
+        size: int,
+        points: bool,
+        labels: Sequence[Later] | None = None,
+    ) -> "Tiles":
+        """The tiles that hold any of the places. They keep x and y too with `points`, and then any `labels`."""
         route = partial(_route, frame, cut, points)
         # Rows at one address can't be cut apart in space, so they are parted by where they came from.
-        groups = regroup([later(route, at, part) for at, part in enumerate(places.parts)], 2 * size)
+        each = enumerate(zip(places.parts, labels or [None] * len(places.parts), strict=True))
+        groups = regroup([later(route, at, *pair) for at, pair in each], 2 * size)
         parts = keep(later(_tile, group.mail) for group in groups)
         boxes = np.reshape(fetch(_box, parts), (-1, 2, 3))
         return cls(frame, parts, boxes, [group.addresses for group in groups], len(places.parts))
@@ -122,9 +132,12 @@ def _leaves(
     yield from _leaves(cut.sides[1], xyz, rows.compress(~low), first + _count(cut.sides[0]))
 
 
-def _route(frame: LocalFrame, cut: Cut | None, points: bool, number: int, part: Located) -> Mail:
+def _route(
+    frame: LocalFrame, cut: Cut | None, points: bool, number: int, part: Located, labels: np.ndarray | None
+) -> Mail:
     xyz = frame.space(*part.locations.points)
-    coordinates = np.vstack([xyz, part.x, part.y]) if points else xyz
+    more = [*((part.x, part.y) if points else ()), *(() if labels is None else [labels[part.present]])]
+    coordinates = np.vstack([xyz, *more]) if more else xyz
     return {
         (number, tile): (rows.astype(np.uint32), coordinates.take(rows, axis=1))
         for tile, rows in _leaves(cut, xyz, np.arange(len(part.x)), 0)

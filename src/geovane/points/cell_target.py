@@ -4,6 +4,7 @@ import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from geovane._core.base import ClusterFit
 from geovane._core.catalogue import saved
 from geovane._core.earth.cells import CellSystem, cell_system, on_earth, read_levels
 from geovane._core.errors import as_list, check_choice, check_whole
-from geovane._core.inputs.target import Target
 from geovane._core.outliers import NO_FENCES, Fences, fences
 from geovane._core.typing import ColumnNames, CRSLike, Duration
 from geovane.points.cell_history import CellHistory
@@ -119,50 +119,31 @@ class CellTargetEncoder(SupervisedEncoder):
     def _n_folds(self) -> int:
         return check_whole(self.cv, "cv", 2, 100)
 
-    def _learn(self, observations: Observations) -> list[np.ndarray]:
-        """Fit, and return each observation's position in each table."""
-        target, view, weights = observations.target, observations.view, observations.weights
-        assert target is not None
-        (lon, lat), settings = on_earth(observations.locations), CellSettings.of(self, target.classes)
-        system, limits = settings.system, settings.fences(target)
-        if (levels := settings.levels) is None:
-            ids = system.ids(lon, lat, system.level(FINEST), self.n_jobs)
-            levels = [
-                shared_level({level: len(cells) for level, cells in occupied_cells(system, ids)}, len(ids))
-            ]
-        tables: list[CellTable | CellHistory] = []
-        positions: list[np.ndarray] = []
-        for level in levels:
-            ids = system.ids(lon, lat, level, self.n_jobs)
-            sums, at = CellSums.of(ids, view.fold, view.n_folds, target, weights, limits)
-            if view.time is None:
-                samples = (
-                    target.values,
-                    np.broadcast_to(1.0, len(at)) if weights is None else weights,
-                    view.fold,
-                    at,
-                )
-                tables.append(settings.table(level, sums, samples))
-            else:
-                tables.append(
-                    CellHistory.of(
-                        system.name, level, sums, at, observations, settings.stats, settings.smooth, limits
-                    )
-                )
-            positions.append(at)
-        self._keep(settings, target.classes, tables)
-        return positions
+    def _learn(self, observations: Observations) -> None:
+        self._learn_cells(_Cells(observations, self.n_jobs))
 
-    def _keep(
-        self, settings: "CellSettings", classes: np.ndarray | None, tables: Sequence[CellTable | CellHistory]
-    ) -> None:
-        self.stats_, self.classes_, self.tables_ = settings.stats, classes, list(tables)
-        self.levels_ = [table.level for table in tables]
+    def _learn_from_parts(self, parts: Any) -> None:
+        on_earth(parts.sample(1).locations)
+        self.training_rows_, self.held_out_ = (
+            parts.observe(self.groups, self._n_folds, self.target_type),
+            None,
+        )
+        self._learn_cells(parts.cells())
+
+    def _learn_cells(self, cells: "CellSource") -> None:
+        settings = CellSettings.of(self, cells.classes)
+        # Learned shrinkage also draws wild amounts in. A plain statistic takes them as they are.
+        limits = (
+            fences(cells.some_amounts()) if settings.smooth is None and cells.classes is None else NO_FENCES
+        )
+        self.stats_, self.classes_ = settings.stats, cells.classes
+        self.levels_ = settings.levels or [shared_level(cells.occupied(settings.system), len(cells))]
+        self.tables_ = [cells.table(settings, level, limits) for level in self.levels_]
 
     def _learn_and_encode(self, observations: Observations) -> np.ndarray:
-        positions = self._learn(observations)
+        self._learn_cells(cells := _Cells(observations, self.n_jobs))
         return _join(
-            [table.features(at, observations.view) for table, at in zip(self.tables_, positions, strict=True)]
+            [table.features(cells.positions[table.level], observations.view) for table in self.tables_]
         )
 
     def _encode(self, batch: Batch) -> np.ndarray:
@@ -201,12 +182,54 @@ class CellSettings:
         levels = None if encoder.level is None else read_levels(system, encoder.level)
         return cls(system, levels, stats, encoder._n_folds, None if learned else float(smooth))
 
-    def fences(self, target: Target) -> Fences:
-        """Learned shrinkage also draws wild amounts in. A plain statistic takes them as they are."""
-        return fences(target.values) if self.smooth is None and target.classes is None else NO_FENCES
-
     def table(self, level: int, sums: CellSums, samples: Samples | None = None) -> CellTable:
         return CellTable.of(self.system.name, level, sums, self.stats, self.smooth, samples)
+
+
+class CellSource(Protocol):
+    """The observations to learn from, on one machine or a cluster."""
+
+    classes: np.ndarray | None
+
+    def __len__(self) -> int: ...
+
+    def some_amounts(self) -> np.ndarray:
+        """All of the amounts, or the sample of them that `fences` would take."""
+
+    def occupied(self, system: CellSystem) -> dict[int, int]:
+        """How many cells of each level hold any, by `occupied_cells`."""
+
+    def table(self, settings: CellSettings, level: int, limits: Fences) -> CellTable | CellHistory: ...
+
+
+class _Cells:
+    def __init__(self, observations: Observations, n_jobs: int | None) -> None:
+        assert observations.target is not None
+        self._observations, self._target, self._n_jobs = observations, observations.target, n_jobs
+        self._places, self.classes = on_earth(observations.locations), self._target.classes
+        self.positions: dict[int, np.ndarray] = {}  # Of the observations, in each level's table.
+
+    def __len__(self) -> int:
+        return len(self._observations)
+
+    def some_amounts(self) -> np.ndarray:
+        return self._target.values
+
+    def occupied(self, system: CellSystem) -> dict[int, int]:
+        ids = system.ids(*self._places, system.level(FINEST), self._n_jobs)
+        return {level: len(cells) for level, cells in occupied_cells(system, ids)}
+
+    def table(self, settings: CellSettings, level: int, limits: Fences) -> CellTable | CellHistory:
+        system, view, weights = settings.system, self._observations.view, self._observations.weights
+        ids = system.ids(*self._places, level, self._n_jobs)
+        sums, at = CellSums.of(ids, view.fold, view.n_folds, self._target, weights, limits)
+        self.positions[level] = at
+        if view.time is not None:
+            return CellHistory.of(
+                system.name, level, sums, at, self._observations, settings.stats, settings.smooth, limits
+            )
+        weights = np.broadcast_to(1.0, len(at)) if weights is None else weights
+        return settings.table(level, sums, (self._target.values, weights, view.fold, at))
 
 
 def occupied_cells(system: CellSystem, ids: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -99,7 +99,7 @@ class DensityEncoder(RowLearner):
         self.n_jobs = n_jobs
 
     def _cluster_fit(self) -> ClusterFit | str:
-        return ClusterFit.POINT_TILES if not self._columns_read() else "DensityEncoder with time= or groups="
+        return ClusterFit.POINT_TILES if self.time is None else "DensityEncoder with time="
 
     def _prepare(self, rows: Rows) -> None:
         self.kernel_ = check_choice(self.kernel, "kernel", ("count", "gaussian"))
@@ -118,42 +118,26 @@ class DensityEncoder(RowLearner):
     def _learn(self, observations: Observations) -> None:
         self.points_ = ObservedPoints.of(observations, self.n_jobs)[0]
 
+    def _learn_from_parts(self, parts: Any) -> None:
+        self._prepare(parts.sample())
+        self.training_rows_, self.held_out_ = parts.observe(self.groups, self._n_folds), None
+        self.points_ = parts.points()
+
     def _encode(self, batch: Batch) -> np.ndarray:
-        return self._densities(
-            self.points_.cloud.frame.space(*batch.locations.points, self.n_jobs), batch.view
-        )
+        xyz = self.points_.cloud.frame.space(*batch.locations.points, self.n_jobs)
+        return without_own(self._counter.sums(self.points_, xyz, batch.view, self.n_jobs), batch.view)
 
     def _learn_and_encode(self, observations: Observations) -> np.ndarray:
         self._learn(observations)
-        if self.points_.times is None and self.points_.groups is None:
-            return self._densities(self.points_.cloud.tree(self.n_jobs), observations.view)
-        return self._encode(observations)
+        if (view := observations.view).time is not None or view.group is not None:
+            return self._encode(observations)
+        return without_own(
+            self._counter.sums(self.points_, self.points_.cloud.tree(self.n_jobs), view, self.n_jobs), view
+        )
 
-    def _densities(self, queries: Any, view: Viewpoint) -> np.ndarray:
-        points, smooth = self.points_, self.kernel_ == "gaussian"
-        frame, own = points.cloud.frame, view.row != NEW
-        columns = allocate((len(self.radii_) * len(self.windows_), len(view)))
-        reaches = [
-            radius if smooth else radius * (1 + 1e-9) if frame.planar else frame.chord(radius) + _ON_THE_EDGE
-            for radius in self.radii_
-        ]
-        if points.times is None and points.groups is None:
-            queries = queries if isinstance(queries, PointTree) else PointTree.build(queries, self.n_jobs)
-            tree = points.cloud.tree(self.n_jobs)
-            sums: Any = (
-                (tree.gaussian_sum if smooth else tree.count_within)(queries, reach, self.n_jobs)
-                for reach in reaches
-            )
-        else:
-            sums = visible_sums(
-                points, queries, view, reaches, list(self.windows_.values()), smooth, self.n_jobs
-            )
-            sums = sums.reshape(columns.shape)
-            # A row's time or group has kept it out already.
-            own &= points.times is None and view.group is not None and view.group < 0
-        for column, found in zip(columns, sums, strict=True):
-            np.maximum(found - own, 0, out=column, casting="unsafe")
-        return columns.T
+    @property
+    def _counter(self) -> "RadiusCounter":
+        return RadiusCounter(self.radii_, list(self.windows_.values()), self.kernel_ == "gaussian")
 
     def _feature_names(self) -> list[str]:
         stem = "density" if self.kernel_ == "count" else "gaussian_density"
@@ -164,3 +148,44 @@ class DensityEncoder(RowLearner):
         check_state(
             not hasattr(self, "points_") or isinstance(self.points_, ObservedPoints), "the fitted points"
         )
+
+
+class RadiusCounter(NamedTuple):
+    radii: list[float]
+    windows: list[float]
+    smooth: bool
+
+    def sums(
+        self, points: ObservedPoints, queries: Any, view: Viewpoint, n_jobs: int | None = None
+    ) -> np.ndarray:
+        """The (n, columns) sums of the points that each row sees, itself perhaps among them.
+
+        `queries` are a (3, n) array in the points' frame or, without time and groups, a tree of one.
+        """
+        frame = points.cloud.frame
+        reaches = [
+            radius
+            if self.smooth
+            else radius * (1 + 1e-9)
+            if frame.planar
+            else frame.chord(radius) + _ON_THE_EDGE
+            for radius in self.radii
+        ]
+        columns = allocate((len(reaches) * len(self.windows), len(view)), dtype=np.float64)
+        if points.times is None and points.groups is None:
+            tree = points.cloud.tree(n_jobs)
+            queries = queries if isinstance(queries, PointTree) else PointTree.build(queries, n_jobs)
+            for column, reach in zip(columns, reaches, strict=True):
+                column[:] = (tree.gaussian_sum if self.smooth else tree.count_within)(queries, reach, n_jobs)
+        else:
+            sums = visible_sums(points, queries, view, reaches, self.windows, self.smooth, n_jobs)
+            columns[:] = sums.reshape(columns.shape)
+        return columns.T
+
+
+def without_own(sums: np.ndarray, view: Viewpoint) -> np.ndarray:
+    """Take one off for each row that lies on a fitted one, unless its time or group has kept that out."""
+    if view.time is None:
+        own = view.row != NEW if view.group is None else (view.row != NEW) & (view.group < 0)
+        np.maximum(sums - own[:, None], 0, out=sums)
+    return sums.astype(np.float32)

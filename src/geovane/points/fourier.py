@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from geovane._core.arrays import kernel_array, sample
-from geovane._core.base import ClusterFit, GeoEncoder
+from geovane._core.base import ClusterFit, GeoEncoder, TableInParts
 from geovane._core.catalogue import saved
 from geovane._core.earth.local_frame import LocalFrame
 from geovane._core.earth.locations import Locations
@@ -94,6 +94,10 @@ class FourierEncoder(GeoEncoder):
     def _fit(self, rows: Rows, y: Any) -> None:
         some = rows.locations.take(sample(len(rows), SAMPLE_ROWS))
         self._fit_sample(some, len(some) / len(rows))
+
+    def _learn_from_parts(self, parts: TableInParts) -> None:
+        some = parts.sample(SAMPLE_ROWS)
+        self._fit_sample(some.locations, len(some) / len(parts))
 
     def _fit_sample(self, some: Locations, share: float) -> None:
         """Fit to `some` locations, which are this share of all."""

@@ -28,6 +28,7 @@ _UNLIKELY = math.log(1000)
 _RADII = 0.5 ** (np.arange(14, -1, -1) / 2)  # As shares of the farthest.
 _LINKS = 10  # Each place is linked to at most so many near ones, which keeps any clump connected.
 _SAMPLE_ROWS, _SAMPLE_PLACES, _BLOCK_PLACES = 4000, 200, 100
+MOST_SAMPLED = 100_000
 _MOST_COMPARED = 30_000  # Rows whose columns are compared.
 
 Columns = dict[Hashable, np.ndarray]  # As int64 keys.
@@ -56,8 +57,18 @@ class BlockSample:
     share: float
 
     @classmethod
-    def of(cls, some_places: np.ndarray, n_rows: int) -> "BlockSample":
-        """The sample for a table of `n_rows`, given a few thousand of its places."""
+    def of(
+        cls, some_places: Callable[[int], np.ndarray], n_rows: int, count: Callable[["BlockSample"], int]
+    ) -> "BlockSample":
+        """The sample for a table, given ways to draw its places and to count a sample's rows."""
+        blocks = cls(0, 1.0) if n_rows <= 2 * _SAMPLE_ROWS else cls._first_guess(some_places(2000), n_rows)
+        # Where a few blocks hold most rows, a small share of the blocks may hold next to none.
+        while count(blocks) < _SAMPLE_ROWS // 2 and blocks.share < 1:
+            blocks = cls(blocks.shift, 2 * blocks.share)
+        return blocks
+
+    @classmethod
+    def _first_guess(cls, some_places: np.ndarray, n_rows: int) -> "BlockSample":
         distinct = np.unique(some_places[some_places != NOWHERE])
         # A table of few places is taken whole.
         repeats = len(some_places) - len(distinct)
@@ -77,13 +88,14 @@ class BlockSample:
 
 def sample_blocks(places: np.ndarray) -> np.ndarray:
     """The rows that show whether a table has copies."""
-    if len(places) <= 2 * _SAMPLE_ROWS:
-        return np.flatnonzero(places != NOWHERE)
-    blocks = BlockSample.of(places[sample(len(places), 2000)], len(places))
-    # Where a few blocks hold most rows, a small share of the blocks may hold next to none.
-    while len(rows := blocks.rows(places)) < _SAMPLE_ROWS // 2 and blocks.share < 1:
-        blocks = BlockSample(blocks.shift, 2 * blocks.share)
-    return rows
+    chosen: dict[BlockSample, np.ndarray] = {}
+
+    def count(blocks: BlockSample) -> int:
+        chosen[blocks] = blocks.rows(places)
+        return len(chosen[blocks])
+
+    rows = chosen[BlockSample.of(lambda most: places[sample(len(places), most)], len(places), count)]
+    return rows[sample(len(rows), MOST_SAMPLED)]
 
 
 def find_rule(

@@ -11,6 +11,7 @@ from geovane._core.earth.crs import PLANAR, WGS84
 from geovane._core.earth.local_frame import LocalFrame
 from geovane._core.earth.locations import Locations
 from geovane._core.errors import check_state
+from geovane._core.inputs.reader import Rows
 from geovane._kernels import keys as kernels
 
 
@@ -31,7 +32,12 @@ class PlaceGrid:
     def of(cls, locations: Locations) -> "PlaceGrid":
         if not locations.planar:
             return cls()
-        reach = max(float(np.abs(axis).max(initial=0)) for axis in locations.points) or 1.0
+        return cls.of_drawing(max(float(np.abs(axis).max(initial=0)) for axis in locations.points))
+
+    @classmethod
+    def of_drawing(cls, reach: float) -> "PlaceGrid":
+        """The grid for coordinates of up to this size."""
+        reach = reach or 1.0
         # Neither a cast to float32 nor rounding to five decimals may move a point by many squares.
         scale = min(2**28 / reach, max(1e6, 2**20 / reach))
         return cls(-(2**29) / scale, -(2**29) / scale, scale, True)
@@ -44,6 +50,14 @@ class PlaceGrid:
         """An int64 for each row, which rows at one place share."""
         keys = np.empty(len(locations), np.int64)
         kernels.place_keys(*map(kernel_view, locations.points), self.terms, keys)
+        return keys
+
+    def keys_of_all(self, rows: Rows) -> np.ndarray:
+        """The same for every row of the table, with `NOWHERE` for those that have no location."""
+        if len(rows) == len(rows.present):
+            return self.keys(rows.locations)
+        keys = np.full(len(rows.present), kernels.NOWHERE)
+        keys[rows.present] = self.keys(rows.locations)
         return keys
 
     def space(self, keys: np.ndarray) -> np.ndarray:

@@ -24,18 +24,27 @@ from geovane.validation.timeline import Timeline
 from geovane.validation.viewpoint import NEW, SEVERAL, Viewpoint
 
 _NONE = np.empty(0)
-_part: ContextVar[tuple[int, bool]] = ContextVar("part", default=(0, True))
+
+
+@dataclass
+class Part:
+    start: int
+    last: bool
+    in_step: bool = False  # Whether any encoder has taken it for that part of its training table.
+
+
+_part: ContextVar[Part | None] = ContextVar("part", default=None)
 
 
 @contextmanager
-def part_of_table(start: int, last: bool) -> Iterator[None]:
+def part_of_table(start: int, last: bool) -> Iterator[Part]:
     """Say that the batch transformed in this block is a table's rows from `start` on, and if it ends there.
 
     Repeated measurements are told apart only by their positions in the whole training table.
     """
-    token = _part.set((start, last))
+    token = _part.set(part := Part(start, last))
     try:
-        yield
+        yield part
     finally:
         _part.reset(token)
 
@@ -117,6 +126,10 @@ class Groups:
         codes, texts = table.categories(self.column)
         return np.array([*(self._numbers.get(text, NEW) for text in texts), NEW], np.int32)[codes]
 
+    def override(self, folds: np.ndarray, group: np.ndarray) -> np.ndarray:
+        """The rows' folds, except that a row of a known group is in that group's."""
+        return np.where(group >= 0, self.folds[group], folds)
+
     @cached_property
     def _numbers(self) -> dict[str, int]:
         return {name: number for number, name in enumerate(self.names)}
@@ -162,9 +175,12 @@ class TrainingRows:
         """The viewpoint of every row of a table, with a location or not, given its (n, k) other columns."""
         time = read_times(self.timeline, rows.table)
         probe = Probe.of(rows, sketch(sketched(columns, time), self.weights))
-        start, last = _part.get()
-        stop = start + len(probe)
-        whole = (stop == len(self) if last else stop < len(self)) and self.in_step(probe, slice(start, stop))
+        part = _part.get() or Part(0, True)
+        start, stop = part.start, part.start + len(probe)
+        whole = (stop == len(self) if part.last else stop < len(self)) and self.in_step(
+            probe, slice(start, stop)
+        )
+        part.in_step |= whole
         group = self.groups.read(rows.table) if self.groups else None
         return self.viewpoint(
             probe, np.arange(start, stop, dtype=np.int32) if whole else None, group, time, n_jobs
@@ -203,7 +219,7 @@ class TrainingRows:
             observation, fold = np.full(len(row), NEW, np.int32), np.full(len(row), self.n_folds, np.int8)
             observation[known], fold[known] = self.observations[row[known]], self.folds[row[known]]
         if group is not None and self.groups:
-            fold = np.where(group >= 0, self.groups.folds[group], fold)
+            fold = self.groups.override(fold, group)
         return Viewpoint(row, observation, fold, self.n_folds, group, time, self.gap)
 
     def _match(self, probe: Probe, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:

@@ -10,10 +10,10 @@ from geovane._core.earth.locations import Locations
 from geovane._core.earth.point_cloud import PointCloud
 from geovane._kernels.earth import ECCENTRICITY_SQUARED, geocentric
 from geovane.store.upgrades import Parts, retire, upgrade
+from geovane.validation.observing import observe
 from geovane.validation.places import PlaceGrid, combined
 from geovane.validation.points import ObservedPoints
 from geovane.validation.recognition import TrainingRows, sketch, sketch_weights
-from geovane.validation.training import observe
 
 retire("neighbors", "held-out")
 
@@ -44,7 +44,7 @@ def training_rows(
     columns: np.ndarray | None = None,
 ) -> TrainingRows:
     """Rows that are each an observation. Without `columns`, they are recognised by their place alone."""
-    observations, dealt = observe(grid, places, None, None, n_folds)
+    observations, dealt, *_ = observe(grid, places, n_folds)
     listed = [] if columns is None else list(columns.T)
     weights = sketch_weights(listed)
     folds = dealt if folds is None else folds
