@@ -2,16 +2,18 @@ import geopandas
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_union
 
 import geovane as gv
 from geovane import distributed
 from geovane.distributed import cell_target
 from tests.distributed.tables import assert_fits_alike, assert_same, at_one_place, shuffled, split
 from tests.samples import smooth_field, town
+from tests.validation.tables import copied, homes
 
 pytestmark = pytest.mark.usefixtures("client")
 
-# No partition holds 20 rows of the smaller shop, and the copies are spread over several.
+# Repeated measurements at one place are spread over several partitions.
 TABLE = shuffled(
     town(900, lon=180), *[town(100, lon=180)] * 2, at_one_place(21, 180), at_one_place(200, 179.99)
 )
@@ -39,7 +41,9 @@ def test_new_and_reprojected_rows():
     points = geopandas.points_from_xy(new["lon"] + 1e-8, new["lat"] - 1e-8, crs=4326)
     new = geopandas.GeoDataFrame(geometry=points).to_crs(25832)
     assert_same(distributed.transform(encoder, split(new)).compute(), alone.transform(new))
-    np.testing.assert_array_equal(distributed.collect(encoder).training_rows_.folds, alone.training_rows_.folds)
+    np.testing.assert_array_equal(
+        distributed.collect(encoder).training_rows_.folds, alone.training_rows_.folds
+    )
 
 
 SORTED = np.sort(np.arange(len(TABLE)) % 25)
@@ -100,3 +104,31 @@ def test_a_table_too_large_for_a_worker_is_refused(monkeypatch):
     monkeypatch.setattr(cell_target, "_WORKING_COPIES", 10**9)
     with pytest.raises(ValueError, match="Choose a coarser level"):
         distributed.fit_transform(gv.CellTargetEncoder(level=9), split(TABLE), split(PRICE))
+
+
+def prepared(name):
+    rng, X = np.random.default_rng(0), homes(700).assign(floor=np.arange(700) % 50)
+    rows = np.r_[:700, :300, :100]
+    if name == "among measurements":
+        X[["lat", "lon"]] = X[["lat", "lon"]].to_numpy()[np.arange(700) // 10]
+    y = rng.integers(0, 2, 700) if name == "among measurements" else rng.normal(size=700)
+    X, y = copied(X, y, rows, jitter=2 * (name == "geocoded twice"))
+    return X.assign(agent=np.where(rng.random(len(X)) < 0.9, X["floor"] % 7, 7)), pd.Series(y).mask(
+        X.index % 31 == 0
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "groups"), [("exact", "agent"), ("geocoded twice", None), ("among measurements", None)]
+)
+def test_copies_and_groups_are_one_machines(name, groups):
+    X, y = prepared(name)
+    X = X if groups else X.drop(columns="agent")
+    union = make_union(
+        gv.CellTargetEncoder(level=7, stats=["mean", "count"], groups=groups),
+        gv.DensityEncoder(200, groups=groups),
+    )
+    union, alone = assert_fits_alike(union, X, y)
+    assert len(np.unique(alone["densityencoder"].training_rows_.observations)) < 750
+    for new in (X, shuffled(X[:400].round(5), X.assign(lat=X["lat"] + 1e-4)[:100])):
+        assert_same(distributed.transform(union, split(new, (0.4, 0.5, 1))).compute(), alone.transform(new))

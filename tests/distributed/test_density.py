@@ -16,7 +16,9 @@ RANDOM = np.random.default_rng(0)
 TABLES = {
     "antimeridian": town(1500, lon=180.0, lat=-17.0),
     "pole": pd.DataFrame({"lat": 90 - RANDOM.uniform(0, 0.03, 1000), "lon": RANDOM.uniform(-180, 180, 1000)}),
-    "city, outliers and a shop": shuffled(town(1000), town(5, lon=-70, lat=-30, spread=9), at_one_place(900)),
+    "city, outliers and one address": shuffled(
+        town(1000), town(5, lon=-70, lat=-30, spread=9), at_one_place(900)
+    ),
     "one row": town(1),
 }
 
@@ -69,7 +71,9 @@ def test_new_rows_on_the_cluster_and_here(tmp_path):
     np.testing.assert_array_equal(encoder.transform(new), alone.transform(new))
     gv.save(distributed.collect(encoder), tmp_path / "density.gvn")
     assert encoder.reader_ == alone.reader_
-    np.testing.assert_array_equal(gv.load(tmp_path / "density.gvn").points_.cloud.xyz, alone.points_.cloud.xyz)
+    np.testing.assert_array_equal(
+        gv.load(tmp_path / "density.gvn").points_.cloud.xyz, alone.points_.cloud.xyz
+    )
 
 
 def test_new_rows_with_no_location_at_all():

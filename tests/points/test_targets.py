@@ -58,7 +58,7 @@ def test_a_rows_own_target_reaches_its_features_only_through_global_settings(enc
     if getattr(encoder, "smooth", None) == "auto":
         encoder.set_params(smooth=5)
     X = pd.concat([homes(400), homes(400)[:1]], ignore_index=True)
-    y = (smooth_field(X) + np.log(X["area"])).to_numpy()
+    y = (smooth_field(X) + np.log(X["area"])).to_numpy()[[*range(400), 0]]
     changed = y + 1000 * np.isin(np.arange(401), [0, 400])
     before, after = (encoder.fit_transform(X, target) for target in (y, changed))
     pd.testing.assert_frame_equal(before.loc[[0, 400]], after.loc[[0, 400]], rtol=1e-6)
@@ -95,7 +95,7 @@ def test_trees_cannot_decode_a_noise_label(name):
     assert training < scores(*reference)[0] + 0.02
 
 
-def test_shops_give_their_means_to_new_rows(encoder):
+def test_repeated_measurements_give_their_means_to_new_rows(encoder):
     rng = np.random.default_rng(0)
     shops, means = homes(50), rng.normal(0, 1, 50)
     shop = rng.permutation(np.repeat(np.arange(50), 200))

@@ -57,7 +57,7 @@ class PartitionedCells:
     def table(self, settings: CellSettings, level: int, limits: Fences) -> CellTable:
         places, system = self._places, settings.system
         sample = system.ids(*places.sample(max(CELL_SAMPLE, sample_size(self._ranges))).points, level)
-        # Where cells are many, each partition's sums would outweigh its rows. Rows then go to their cells first.
+        # Where cells are many, a partition's sums would outweigh its rows, so rows go to their cells first.
         fine = len(pd.unique(sample)) > min(CELL_SAMPLE // 2, max(places.counts) // (4 * settings.n_folds))
         route = partial(_route_rows, system, level, range_edges(sample, self._ranges if fine else 1))
         each = enumerate(zip(places.parts, self._pieces, strict=True))

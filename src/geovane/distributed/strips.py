@@ -43,7 +43,7 @@ class Strips:
 def answer(
     edges: np.ndarray, work: Callable[..., tuple[np.ndarray, ...]], label: int, mail: Mail, *more: Any
 ) -> Mail:
-    """Call `work(*more, *columns)`, which gives a mask and then arrays, and return the strip's own masked rows."""
+    """Call `work(*more, *columns)` for a mask and then arrays, and post the strip's own masked rows."""
     keys, *others = columns(mail)
     chosen, *results = work(*more, keys, *others)
     rows = np.flatnonzero(chosen)

@@ -89,7 +89,7 @@ class Tiles:
         points: bool,
         labels: Sequence[Later] | None = None,
     ) -> "Tiles":
-        """The tiles that hold any of the places. They keep x and y too with `points`, and then any `labels`."""
+        """The tiles that hold any of the places. With `points` they keep x and y; then any `labels`."""
         route = partial(_route, frame, cut, points)
         # Rows at one address can't be cut apart in space, so they are parted by where they came from.
         each = enumerate(zip(places.parts, labels or [None] * len(places.parts), strict=True))

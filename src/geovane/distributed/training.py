@@ -33,7 +33,7 @@ _ROUNDING = 65  # Squares: more than recognition allows.
 
 @dataclass(frozen=True)
 class Source:
-    """What all of a table's encoders share: the rows that have a location and any target, and their copies."""
+    """What a table's encoders share: the rows that have a location and any target, and their copies."""
 
     places: Places
     used: Places
@@ -158,7 +158,7 @@ class HeldTraining(Held):
         frames = source.frames if rule and rule.columns else [None] * len(self.pieces)
         each = zip(self.pieces, frames, source.labels or frames, strict=True)
         parts = [later(_to_settle, rule, pooled, *some) for some in each]
-        # A clump of copies is a few radii wide, and a square is at least a ninth of a metre from south to north.
+        # A clump of copies is a few radii wide, and a metre from south to north is under ten squares.
         squares = 4 * rule.radius * (source.grid.scale if source.grid.planar else 10) if rule else 0
         strips = self._strips.gather(parts, int(np.ceil(squares)))
         work = partial(answer, self._strips.edges, partial(_settle, blank, rule))

@@ -83,7 +83,9 @@ class LandCoverModel:
     def with_layer(self, layer: AnyLayer | Sequence[AnyLayer], n_jobs: int | None = None) -> Self:
         """This model for the objects or the imagery of another region or year."""
         layers = [
-            one.drop([name for name in self.dropped if has_class(one, name)]) if isinstance(one, Layer) else one
+            one.drop([name for name in self.dropped if has_class(one, name)])
+            if isinstance(one, Layer)
+            else one
             for one in listed_layers(layer)
         ]
         return replace(self, classifier=moved(self.classifier, layers, n_jobs))
@@ -113,7 +115,10 @@ class _Cover:
         legend = self.legend
         dtype, nodata = ("uint8", 255) if max(legend.codes) < 255 else ("uint16", 65_535)
         colours = dict(zip(legend.codes, legend.colours, strict=True))
-        return [BandLayout(("cover",), dtype, nodata, colours, class_tags(legend)), BandLayout(("confidence",))]
+        return [
+            BandLayout(("cover",), dtype, nodata, colours, class_tags(legend)),
+            BandLayout(("confidence",)),
+        ]
 
     def predict(self, X: Any) -> np.ndarray:
         probabilities = self.model.predict_proba(X)

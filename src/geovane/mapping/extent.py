@@ -61,7 +61,10 @@ def read_region(region: Any, crs: str) -> tuple[shapely.Geometry, str]:
     if isinstance(region, Raster):
         return region.grid.outline, region.grid.crs
     if hasattr(region, "geometry"):
-        crs, region = read_crs(region.crs) or crs, shapely.union_all(shapely.make_valid(region.geometry.array))
+        crs, region = (
+            read_crs(region.crs) or crs,
+            shapely.union_all(shapely.make_valid(region.geometry.array)),
+        )
     elif not isinstance(region, shapely.Geometry):
         region = _box(region, crs)
     if not region.area:
@@ -80,7 +83,9 @@ def _box(bounds: Any, crs: str) -> shapely.Polygon:
     if crs == WGS84 and east < west and west - east > 180:  # Across the antimeridian.
         east += 360
     if not (west < east and south < north and np.isfinite([west, south, east, north]).all()):
-        raise ValueError(f"region={bounds!r:.80} is not (west, south, east, north), polygons or a file of them.")
+        raise ValueError(
+            f"region={bounds!r:.80} is not (west, south, east, north), polygons or a file of them."
+        )
     return shapely.box(west, south, east, north)
 
 

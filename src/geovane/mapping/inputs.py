@@ -98,7 +98,9 @@ def _needed(model: Any, columns: list[Hashable]) -> Iterator[Hashable]:
             yield from _needed(part, columns)
     elif isinstance(model, ColumnTransformer):
         for name, part, _ in model.transformers_:
-            yield from _needed(part, [columns[at] for at in model._transformer_to_input_indices[name] if columns])
+            yield from _needed(
+                part, [columns[at] for at in model._transformer_to_input_indices[name] if columns]
+            )
     elif isinstance(model, GeoEstimator) and (declared := model._columns_read()) is not None:
         yield from declared
     elif model != "drop":

@@ -63,7 +63,10 @@ class Predictions:
             if isinstance(model, Pipeline):
                 model, X = model[-1], model[:-1].transform(X) if len(model) > 1 else X
             table = model.predict_table(X, level=self.level)
-            predicted, others = table.iloc[:, 0].to_numpy(), table.iloc[:, 1:].to_numpy(float, na_value=np.nan)
+            predicted, others = (
+                table.iloc[:, 0].to_numpy(),
+                table.iloc[:, 1:].to_numpy(float, na_value=np.nan),
+            )
         elif self._classes and hasattr(model, "predict_proba"):
             others = np.asarray(model.predict_proba(X))
             predicted = np.where(np.isnan(others[:, 0]), None, model.classes_[others.argmax(axis=1)])

@@ -44,7 +44,9 @@ Progress = Callable[[int, int], object]
 
 def predict_tile(job: MapJob, window: Window) -> Tile:
     grid = job.grid.part(window)
-    bands = np.full((sum(len(one.names) for one in job.product.layouts), grid.height, grid.width), np.nan, "f4")
+    bands = np.full(
+        (sum(len(one.names) for one in job.product.layouts), grid.height, grid.width), np.nan, "f4"
+    )
     rows, columns = np.nonzero(grid.inside(job.area))
     x, y = grid.centres(rows, columns)
     kept = on_earth(x, y, grid.crs)
@@ -52,11 +54,15 @@ def predict_tile(job: MapJob, window: Window) -> Tile:
         kept &= np.any([has_data(raster, Locations(grid.crs, xy=(x, y))) for raster in job.rasters], axis=0)
     with holding_counts() as counts:
         if kept.any():
-            bands[:, rows[kept], columns[kept]] = job.product.predict(job.input.table(x[kept], y[kept], grid.crs)).T
+            bands[:, rows[kept], columns[kept]] = job.product.predict(
+                job.input.table(x[kept], y[kept], grid.crs)
+            ).T
     return Tile(bands, counts)
 
 
-def in_turn(function: Callable[[MapJob, Window], Tile], job: MapJob, windows: Iterable[Window]) -> Iterator[Tile]:
+def in_turn(
+    function: Callable[[MapJob, Window], Tile], job: MapJob, windows: Iterable[Window]
+) -> Iterator[Tile]:
     return (function(job, window) for window in windows)
 
 
@@ -86,18 +92,26 @@ def write_files(
                 inner.enter_context(writing_cog(draft, job.grid, layout))
                 for draft, layout in zip(drafts, layouts, strict=False)
             ]
-            for done, (window, tile) in enumerate(zip(windows, map(predict_tile, job, windows), strict=True), 1):
+            for done, (window, tile) in enumerate(
+                zip(windows, map(predict_tile, job, windows), strict=True), 1
+            ):
                 if not np.isnan(tile.bands[0]).all():
                     predicted = True
-                    for write, layout, bands in zip(writers, layouts, np.split(tile.bands, splits), strict=True):
+                    for write, layout, bands in zip(
+                        writers, layouts, np.split(tile.bands, splits), strict=True
+                    ):
                         write(window, np.where(np.isnan(bands), layout.nodata, bands))
                 counts += tile.counts
                 if progress:
                     progress(done, len(windows))
             if not predicted:
-                raise ValueError("No cell of the map has data. Check the region and its CRS, or use smaller cells.")
+                raise ValueError(
+                    "No cell of the map has data. Check the region and its CRS, or use smaller cells."
+                )
         if preview:
-            figure = draw_preview(read_overview(drafts[0], PREVIEW_CELLS), layouts[0].names, job.grid, job.product.legend)
+            figure = draw_preview(
+                read_overview(drafts[0], PREVIEW_CELLS), layouts[0].names, job.grid, job.product.legend
+            )
             figure.savefig(drafts[-1], dpi=130, bbox_inches="tight")
     for cause, count in counts.items():
         warn(GeovaneWarning(f"{count:,} of the map's cells {cause.text} {cause.outcome}".rstrip()))

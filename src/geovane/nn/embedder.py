@@ -200,7 +200,11 @@ class ShapeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEs
     def _checked_sizes(self) -> dict[str, int]:
         kind = type(self.encoder)
         # GeoVectorizer has no `_fit` of its own: it gives a whole table's features, not one encoding.
-        if not issubclass(kind, GeoEncoder) or issubclass(kind, SupervisedEncoder) or kind._fit is GeoEncoder._fit:
+        if (
+            not issubclass(kind, GeoEncoder)
+            or issubclass(kind, SupervisedEncoder)
+            or kind._fit is GeoEncoder._fit
+        ):
             raise TypeError(
                 "encoder must be one of geovane's that encodes a location and needs no target, such as "
                 f"MPPEncoder(), not {kind.__name__}."

@@ -12,6 +12,7 @@ from geovane._core.errors import check_state
 from geovane._core.inputs.reader import Rows
 from geovane._core.inputs.table import Table
 from geovane._core.inputs.target import Target, read_target
+from geovane._core.names import distinct_names
 from geovane._core.typing import Column, TableLike
 from geovane.validation.copies import CopyRule
 from geovane.validation.held_out import held_out_features, restore_held_out
@@ -34,6 +35,12 @@ class RowLearner(GeoEncoder):
     training_rows_: TrainingRows
     held_out_: np.ndarray | None
     _copies_without_target: ClassVar[CopyRule | None] = None
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the output's columns, without any signs of a user's text that models refuse."""
+        names = super().get_feature_names_out()
+        pairs = zip(names, distinct_names((), names), strict=True)
+        return np.array([name if safe == name.replace(" ", "_") else safe for name, safe in pairs], object)
 
     def _prepare(self, rows: Rows) -> None:
         """Check the parameters, and learn how to read the other columns."""
@@ -93,6 +100,7 @@ class RowLearner(GeoEncoder):
             y=y,
             without_target=self._copies_without_target,
             n_folds=self._n_folds,
+            only_located=True,
         )
         self.training_rows_, self.held_out_ = training.rows, None
 

@@ -55,12 +55,13 @@ class Training:
         y: Any = None,
         without_target: CopyRule | None = None,
         n_folds: int = FOLDS,
+        only_located: bool = False,
     ) -> "Training":
         """Read a table whose rows are later recognised by their place and their (n, k) `columns`.
 
         Rows with no target, no time or a weight of 0 take no part, and are encoded as new rows. Rows with no
-        location do take part. An encoder that learns no target may still give `y`, to the same end; with
-        neither, rows that agree in `columns` are copies under the rule `without_target`.
+        location do, unless `only_located`. An encoder that learns no target may still give `y`, which shows
+        the copies; with neither, rows that agree in `columns` are copies under the rule `without_target`.
         """
         table, n = rows.table, len(rows.table)
         timeline = None if time is None else Timeline.of(table, time)
@@ -70,6 +71,7 @@ class Training:
         times, weights = read_times(timeline, table), read_weights(sample_weight, n)
         labels = target.values if target else read_labels(y, n)
         used = _taking_part(rows, labels, times, weights)
+        used = used & rows.present if only_located else used
         at: Any = slice(None) if used.all() else np.flatnonzero(used)
 
         grid = PlaceGrid.of(rows.locations)
