@@ -67,7 +67,7 @@ def read_gis(
     name = "geometry" if "geometry" not in table.column_names else about["geometry_name"] or "wkb_geometry"
     declared = WGS84 if about["crs"] == "EPSG:4979" else about["crs"]  # The same, with heights.
     field = wkb_field(name, crs_for_numbers(settle_crs(declared, crs, path), crs, shapes))
-    return LoadedTable(path, table.append_column(field, shapes))
+    return LoadedTable(path, table.append_column(field, shapes), typed_by_hand=suffix == ".kml")
 
 
 def _layer_names(address: str, stored: Stored, sheet: str | None) -> list[str]:

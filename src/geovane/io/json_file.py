@@ -14,7 +14,7 @@ from geovane._core.earth.crs import WGS84
 from geovane._core.garbage import collector_paused
 from geovane._core.inputs.geometries import from_geojson, is_geojson
 from geovane._core.inputs.records import find_records, record_columns
-from geovane.io.geometry import crs_for_numbers, settle_crs, to_wkb, wkb_field
+from geovane.io.geometry import as_shapes, crs_for_numbers, settle_crs, to_wkb, wkb_field
 from geovane.io.table_file import LoadedTable, Stored, as_column
 
 LINES = (".jsonl", ".ndjson", ".geojsonl", ".geojsons", ".geojsonseq")
@@ -32,24 +32,25 @@ def read_json(stored: Stored, crs: str | None, encoding: str | None, sheet: str 
 
         return read_gis(stored, crs, None, sheet, "TopoJSON" if "arcs" in top else "ESRIJSON")
     records = [record for document in documents for record in find_records(document)]
-    with LoadedTable(stored.path, pa.table({})).naming_rows():
-        columns = record_columns(records) if records else {"geometry": []}
     named = isinstance(top.get("crs"), dict) and (top["crs"].get("properties") or {}).get("name")
     fields, arrays = [], []
-    for name, cells in columns.items():
-        kinds = set(map(type, cells)) - {type(None)}
-        if all(issubclass(kind, shapely.Geometry) for kind in kinds) and (kinds or name == "geometry"):
-            shapes = np.fromiter(cells, object, len(cells))
-            fields.append(
-                wkb_field(name, crs_for_numbers(settle_crs(named or WGS84, crs, stored.path), crs, shapes))
-            )
-            arrays.append(to_wkb(shapes))
-        else:
-            arrays.append(as_column(cells))
-            fields.append(pa.field(name, arrays[-1].type))
-    file = LoadedTable(stored.path, pa.table(arrays, schema=pa.schema(fields)))
-    file.typed_by_hand = "geometry" not in columns  # Web APIs send many of their numbers as text.
-    return file
+    with LoadedTable(stored.path, pa.table({})).naming_rows():
+        columns = record_columns(records) if records else {"geometry": []}
+        for name, cells in columns.items():
+            kinds = set(map(type, cells)) - {type(None)}
+            others = {kind for kind in kinds if not issubclass(kind, shapely.Geometry)}
+            if others <= {dict} if name == "geometry" else kinds and not others:
+                shapes = as_shapes(np.fromiter(cells, object, len(cells)))
+                own = crs_for_numbers(settle_crs(named or WGS84, crs, stored.path), crs, shapes)
+                fields.append(wkb_field(name, own))
+                arrays.append(to_wkb(shapes))
+            else:
+                arrays.append(as_column(cells))
+                fields.append(pa.field(name, arrays[-1].type))
+    table = pa.table(arrays, schema=pa.schema(fields))
+    return LoadedTable(
+        stored.path, table, typed_by_hand="geometry" not in columns
+    )  # APIs send numbers as text.
 
 
 def _documents(text: str, stored: Stored) -> list[Any]:

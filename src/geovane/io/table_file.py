@@ -162,9 +162,9 @@ class TableFile:
 class LoadedTable(TableFile):
     """A table in a format that is read whole."""
 
-    def __init__(self, path: Path, table: pa.Table) -> None:
+    def __init__(self, path: Path, table: pa.Table, typed_by_hand: bool = False) -> None:
         super().__init__(path, table.schema, len(table))
-        self._table = table
+        self._table, self.typed_by_hand = table, typed_by_hand
 
     def _batches(self) -> Iterator[pa.Table]:
         yield self._table

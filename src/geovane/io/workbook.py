@@ -14,8 +14,6 @@ from geovane.io.table_file import LoadedTable, as_column, choose_sheet
 
 
 class Workbook(LoadedTable):
-    typed_by_hand = True
-
     def __init__(self, path: Path, sheet: str | None) -> None:
         try:
             with CalamineWorkbook.from_path(path) as book:
@@ -39,7 +37,7 @@ class Workbook(LoadedTable):
             as_column([_value(grid[row][position], axis is not None) for row in self._rows])
             for position, axis in zip(header.columns, map(coordinate, header.columns.values()), strict=True)
         ]
-        super().__init__(path, pa.table(columns, names=list(header.columns.values())))
+        super().__init__(path, pa.table(columns, names=list(header.columns.values())), typed_by_hand=True)
         header.announce_notes(path)
         typed_in = (cell for row in grid[:SAMPLE_ROWS] for cell in row if isinstance(cell, str))
         self.decimal = decimal_mark(typed_in)

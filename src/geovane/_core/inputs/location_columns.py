@@ -107,17 +107,24 @@ def _of_kind(names: Source, kind: str) -> dict[Hashable, Coordinate]:
 
 def _pairs(names: Source, kind: str) -> list[Source]:
     """Names that differ in their axis alone, and then those that differ in words for it too: `x_lon`."""
-    left, pairs = _of_kind(names, kind), []
+    left = _of_kind(names, kind)
+    pairs: list[Source] = []
     for key in ("others", "place"):
         groups: dict[Any, tuple[list[Hashable], list[Hashable]]] = defaultdict(lambda: ([], []))
         for name, one in left.items():
             groups[getattr(one, key)][one.axis].append(name)
         for xs, ys in groups.values():
-            # Where one axis has more names than the other, each of them is a rival.
-            pairs += zip(xs, ys, strict=True) if len(xs) == len(ys) else [(x, y) for x in xs for y in ys]
+            # Of several names, `lat` goes with `lon` and `latitude` with `longitude`. Ties are rivals.
+            unlike = {(x, y): abs(len(str(x)) - len(str(y)) - 0.5) for x in xs for y in ys}
+            while unlike:
+                best = [pair for pair, distance in unlike.items() if distance == min(unlike.values())]
+                pairs += best
+                unlike = {
+                    pair: d for pair, d in unlike.items() if all({*pair}.isdisjoint(one) for one in best)
+                }
         paired = {name for pair in pairs for name in pair}
         left = {name: one for name, one in left.items() if name not in paired}
-    return list(pairs)
+    return pairs
 
 
 def _angles(names: Source) -> list[Source]:
