@@ -76,15 +76,3 @@ def unroll(east: ndarray, north: ndarray, up: ndarray) -> None:
             stretch = arc_of_chord(math.sqrt(flat + up[i] * up[i])) / math.sqrt(flat)
             east[i] *= stretch
             north[i] *= stretch
-
-
-@kernel()
-def survey(x: ndarray, y: ndarray, most_x: float, most_y: float, present: ndarray, at_zero: ndarray) -> int:
-    """Mark the points that have both coordinates, and those at (0, 0). Return how many are out of range."""
-    outside = 0
-    for i in range(len(x)):
-        whole = (x[i] == x[i]) & (y[i] == y[i])
-        present[i] = whole
-        at_zero[i] = (x[i] == 0) & (y[i] == 0)
-        outside += whole & ((abs(x[i]) > most_x) | (abs(y[i]) > most_y))
-    return outside

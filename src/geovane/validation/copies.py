@@ -20,8 +20,10 @@ from geovane._kernels.keys import NOWHERE, ROW, in_sample
 from geovane.validation.places import PlaceGrid, combined, first_of, numbered
 
 FARTHEST = 20.0  # Metres between two geocodings of one address.
-# The share of the neighbours' disagreement that copies remove. Copies reach 0.99, and real tables 0.3.
+# The share of the neighbours' disagreement that copies remove. Copies reach 0.99, and public tables 0.1.
 _COPIES = 0.8
+# Rows that share their other columns too: some are alike by chance, and to join those loses little.
+_COPIES_BY_COLUMNS = 0.6
 _SURELY_COPIES = 0.95  # For a search among many sets of columns, one of which might pass by luck.
 _SOME_COPIES = 0.25  # For the last step outward: to join a few neighbours costs less than to miss copies.
 _UNLIKELY = math.log(1000)
@@ -177,8 +179,9 @@ class _Evidence:
     def radius(self, shared: np.ndarray | None, by_set: bool = False) -> float | None:
         """How far apart the copies lie among rows that agree in `shared`, if those are copies at all."""
         links = self._links if shared is None else _Links(self.grid, self.places, shared, self.reach)
+        needed = _COPIES_BY_COLUMNS if by_set else _COPIES
         exact, baseline = links.first, self._neighbours_differ(0.0)
-        best = 0.0 if _joined(exact) and self._closure(exact, baseline, by_set) >= _COPIES else None
+        best = 0.0 if _joined(exact) and self._closure(exact, baseline, by_set) >= needed else None
         steps = {0.0: exact}
         for radius in self._promising(links):
             before, steps[radius] = steps[max(steps)], links.originals(radius)
@@ -190,8 +193,8 @@ class _Evidence:
                 continue
             baseline = self._neighbours_differ(radius)
             if (
-                self._closure(near, baseline, by_set) >= _COPIES
-                and self._newly_joined(exact, near, baseline, _COPIES, _UNLIKELY)
+                self._closure(near, baseline, by_set) >= needed
+                and self._newly_joined(exact, near, baseline, needed, _UNLIKELY)
                 and self._newly_joined(before, near, baseline, _SOME_COPIES, 0)
             ):
                 best = float(radius)
@@ -245,12 +248,13 @@ class _Evidence:
         return np.array([radius for radius in self.reach * _RADII if excess[lengths <= radius].sum() < 0])
 
     def _neighbours_differ(self, radius: float) -> np.ndarray:
-        """For each row, the share of the three nearest other places whose target differs from its own."""
-        first = self._links.originals(radius) if radius else self._links.first
-        heads, number = numbered(first)
+        """How often each row's target differs from a random row's at the three nearest other places."""
+        heads, number = numbered(self._links.originals(radius) if radius else self._links.first)
         tree = PointTree.build(self.xyz[:, heads])
-        others = tree.nearest(tree, 4)[1][number, 1:]
-        return np.where(others < 0, 1, self.labels[heads[others]] != self.labels[:, None]).mean(axis=1)
+        others, sizes = tree.nearest(tree, 4)[1][number, 1:], np.bincount(number)
+        drawn = np.cumsum(sizes)[others] - 1 - np.random.default_rng(0).integers(sizes[others])
+        labels = self.labels[np.argsort(number, kind="stable")[drawn]]
+        return np.where(others < 0, 1, labels != self.labels[:, None]).mean(axis=1)
 
     def _closure(self, originals: np.ndarray, baseline: np.ndarray, by_set: bool) -> float:
         """The share of the neighbours' disagreement that is gone within the joined sets of rows.
