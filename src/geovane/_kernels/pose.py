@@ -6,6 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from geovane._kernels.earth import ECCENTRICITY_SQUARED, east_north_up, geocentric, unroll
+from geovane._kernels.hull import bulk, convex_hull, enclosing_rectangles
 from geovane._kernels.jit import inline, kernel
 
 _TIE = 1e-5  # Rectangles or sides this alike differ only by rounding.
@@ -33,23 +34,25 @@ def own_maps(lon: ndarray, lat: ndarray, firsts: ndarray) -> ndarray:
 
 
 @kernel()
-def align(xy: ndarray, path_starts: ndarray, row_starts: ndarray, order: ndarray) -> None:
+def align(xy: ndarray, path_starts: ndarray, row_starts: ndarray, most_vertices: int) -> None:
     """Turn and mirror each row in place, so that its smallest rectangle lies level with its long side on x.
 
-    `order` sorts each row's vertices by x, then y. Of the poses that qualify, the one with the highest
-    `_score` wins, which depends on the form alone and not on how it was drawn.
+    Of the poses that qualify, the one with the highest `_score` wins, which depends on the form alone and
+    not on how it was drawn.
     """
+    points, hull = np.empty((most_vertices, 2)), np.empty((2 * most_vertices, 2))
+    rectangles = np.empty((2 * most_vertices, 6))
     for row in range(len(row_starts) - 1):
         paths = path_starts[row_starts[row] : row_starts[row + 1] + 1]
-        rectangles = _rectangles(_hull(xy, order[paths[0] : paths[-1]]))
+        count = enclosing_rectangles(hull, convex_hull(xy, paths[0], paths[-1], points, hull), rectangles)
         least = np.inf
-        for k in range(len(rectangles)):
-            least = min(least, _bulk(rectangles[k, 4], rectangles[k, 5]))
+        for k in range(count):
+            least = min(least, bulk(rectangles[k, 4], rectangles[k, 5]))
         best, ties, pose = -np.inf, 0, (0.0, 0.0, 1.0, 0.0, 0.0, 1.0)
-        for k in range(len(rectangles)):
+        for k in range(count):
             x, y, c, s = rectangles[k, 0], rectangles[k, 1], rectangles[k, 2], rectangles[k, 3]
             along, across = rectangles[k, 4], rectangles[k, 5]
-            if _bulk(along, across) > least * (1 + _TIE) or ties == _MOST_TIES:
+            if bulk(along, across) > least * (1 + _TIE) or ties == _MOST_TIES:
                 continue
             ties += 1
             for _ in range(4):
@@ -68,62 +71,6 @@ def align(xy: ndarray, path_starts: ndarray, row_starts: ndarray, order: ndarray
 def _posed(x: float, y: float, pose: tuple[float, ...], zoom: float) -> tuple[float, float]:
     x, y = (x - pose[0]) * zoom, (y - pose[1]) * zoom
     return x * pose[2] + y * pose[3], x * pose[4] + y * pose[5]
-
-
-@inline
-def _bulk(along: float, across: float) -> float:
-    """A rectangle's area, and a little for its sides, which tells apart the flat ones around a line."""
-    return along * across + 1e-6 * (along + across) ** 2
-
-
-@kernel()
-def _hull(xy: ndarray, order: ndarray) -> ndarray:
-    """The convex hull, anticlockwise and closed, by Andrew's monotone chain."""
-    hull = np.empty((2 * len(order), 2))
-    size, fixed = 0, 1
-    for step in range(2 * len(order) - 1):
-        v = order[min(step, 2 * len(order) - 2 - step)]
-        x, y = xy[v, 0], xy[v, 1]
-        if step == len(order):
-            fixed = size
-        while size > fixed:
-            ax, ay = hull[size - 2, 0], hull[size - 2, 1]
-            if (hull[size - 1, 0] - ax) * (y - ay) > (hull[size - 1, 1] - ay) * (x - ax):
-                break
-            size -= 1
-        if size == 0 or x != hull[size - 1, 0] or y != hull[size - 1, 1]:
-            hull[size, 0], hull[size, 1] = x, y
-            size += 1
-    return hull[:size]
-
-
-@kernel()
-def _rectangles(hull: ndarray) -> ndarray:
-    """The enclosing rectangle on each edge: its centre, direction, and lengths along and across the edge."""
-    headings = np.empty(len(hull) - 1)  # They grow from -90° to 270°, as the hull starts at its west end.
-    for k in range(len(headings)):
-        heading = math.atan2(hull[k + 1, 1] - hull[k, 1], hull[k + 1, 0] - hull[k, 0])
-        headings[k] = heading + 2 * math.pi if k and heading < headings[k - 1] - 1 else heading
-    rectangles = np.empty((len(headings), 6))
-    for k in range(len(headings)):
-        c, s = math.cos(headings[k]), math.sin(headings[k])
-        ahead = _reach(hull, headings, k, 1, c, s)
-        across = _reach(hull, headings, k, 2, -s, c)
-        behind = _reach(hull, headings, k, 3, -c, -s)
-        u, v = (ahead - behind) / 2, across / 2
-        x, y = hull[k, 0] + u * c - v * s, hull[k, 1] + u * s + v * c
-        for field, value in enumerate((x, y, c, s, ahead + behind, across)):
-            rectangles[k, field] = value
-    return rectangles
-
-
-@kernel()
-def _reach(hull: ndarray, headings: ndarray, k: int, quarters: int, dx: float, dy: float) -> float:
-    """How far the hull extends from vertex `k` toward (dx, dy): to where it has turned by `quarters`."""
-    far = np.searchsorted(
-        headings, (headings[k] + (quarters + 1) * math.pi / 2) % (2 * math.pi) - math.pi / 2
-    )
-    return (hull[far, 0] - hull[k, 0]) * dx + (hull[far, 1] - hull[k, 1]) * dy
 
 
 @kernel()

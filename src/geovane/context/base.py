@@ -1,5 +1,6 @@
 """What the encoders of surroundings share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -17,6 +18,7 @@ from geovane._kernels.layer_nearest import objects_at, outlines_at
 from geovane._kernels.pixels import count_uncovered
 from geovane.layers import geometry as layer_geometry
 from geovane.layers.layer import Layer
+from geovane.layers.raster import Raster
 
 LONGEST_RADIUS = 1_000_000.0
 OUTSIDE_EXTENT = (
@@ -94,20 +96,7 @@ class LayerEncoder(GeoEncoder):
         )
 
     def _check_layer(self, rows: Rows) -> None:
-        if not isinstance(self.layer, Layer):
-            raise TypeError(
-                f"layer must be a Layer, not {type(self.layer).__name__}. "
-                "Make one with Layer(data, classes), read_layer or read_osm."
-            )
-        if not self.layer.names:
-            raise ValueError("The layer has no classes, so there is nothing to encode.")
-        if self.layer.planar != rows.locations.planar:
-            drawing, other = (
-                ("layer is", "locations are") if self.layer.planar else ("locations are", "layer is")
-            )
-            raise ValueError(
-                f"The {drawing} planar, but the {other} on the Earth. Give both a CRS, or neither."
-            )
+        check_layer(self.layer, rows)
 
     def _within_limit(self, value: Any, name: str) -> float:
         """The parameter `name` as a distance that the layer can be searched to."""
@@ -122,7 +111,7 @@ class LayerEncoder(GeoEncoder):
         """The rows' points, after one warning about those whose surroundings the layer doesn't cover."""
         self._check_layer(rows)
         x, y = map(kernel_array, rows.locations.points)
-        extent, window = self.layer._extent_index(), window_canvas(63, self._square_window)
+        extent, window = self.layer._extent_layer._objects_index(1)[0], window_canvas(63, self._square_window)
 
         def work(start: int, stop: int) -> int:
             places, room = (x[start:stop], y[start:stop]), blank_canvases(len(window))
@@ -131,6 +120,27 @@ class LayerEncoder(GeoEncoder):
         if count := sum(map_ranges(work, len(x), self.n_jobs, grain=4000)):
             warn(CountWarning(count, OUTSIDE_EXTENT))
         return x, y
+
+
+def check_layer(layer: Layer, rows: Rows) -> None:
+    if not isinstance(layer, Layer):
+        raise TypeError(
+            f"layer must be a Layer, not {type(layer).__name__}. "
+            "Make one with Layer(data, classes), read_layer or read_osm."
+        )
+    if not (layer.names or layer.value_names):
+        raise ValueError("The layer has no classes, so there is nothing to encode.")
+    if layer.planar != rows.locations.planar:
+        drawing, other = ("layer is", "locations are") if layer.planar else ("locations are", "layer is")
+        raise ValueError(f"The {drawing} planar, but the {other} on the Earth. Give both a CRS, or neither.")
+
+
+def feature_names(layer: Layer, of_classes: Sequence[str], of_values: Sequence[str] = ()) -> list[str]:
+    """Each class with each of its statistics, and then each value with each of its own."""
+    groups = (layer.names, of_classes), (layer.value_names, of_values)
+    return [
+        f"{name}_{statistic}" for names, statistics in groups for name in names for statistic in statistics
+    ]
 
 
 def blank_canvases(side: int) -> np.ndarray:
@@ -147,12 +157,12 @@ def window_canvas(side: int, square: bool = False) -> np.ndarray:
     return np.packbits(marks, axis=1, bitorder="little").view("<u8").astype(np.uint64)
 
 
-def as_layers(layers: Any) -> list[Layer]:
-    """A parameter that holds no, one or several layers."""
+def as_layers(layers: Any) -> list[Any]:
+    """A parameter that holds no, one or several layers and rasters."""
     listed = [] if layers is None else list(layers) if isinstance(layers, list | tuple) else [layers]
     for layer in listed:
-        if not isinstance(layer, Layer):
+        if not isinstance(layer, Layer | Raster):
             raise TypeError(
-                f"layers must hold layers, not a {type(layer).__name__}. Use Layer(data, classes)."
+                f"layers must hold layers, not a {type(layer).__name__}. Use Layer or read_raster."
             )
     return listed

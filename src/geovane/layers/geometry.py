@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from geovane._core.earth.crs import PLANAR, as_pyproj, unit_length
+from geovane._core.earth.locations import Locations
 from geovane._core.earth.outlines import Outlines, starts
 from geovane._core.errors import check_state
 from geovane._core.garbage import collector_paused
@@ -31,6 +32,10 @@ def same_crs(first: str, second: str) -> bool:
 def of_points(x: np.ndarray, y: np.ndarray) -> Outlines:
     steps = np.arange(len(x) + 1)
     return Outlines(np.column_stack([x, y]), steps, np.full(len(x), POINT, np.uint8), steps)
+
+
+def outlines_of(locations: Locations) -> Outlines:
+    return Outlines.of(locations.geometries) if locations.xy is None else of_points(*locations.xy)
 
 
 def of_shapes(shapes: np.ndarray, bounds: np.ndarray, crs: str, longest: float = 500.0) -> Outlines:

@@ -26,6 +26,7 @@ from geovane.layers import geometry as layer_geometry
 from geovane.layers.classes import class_name, class_table, matching, read_classes, read_values
 from geovane.layers.geometry import same_crs
 from geovane.layers.index import LayerIndex, build_forest, curve_order
+from geovane.layers.plane import PlaneIndex
 
 if TYPE_CHECKING:
     import geopandas
@@ -374,7 +375,7 @@ class Layer:
         return self._once("_objects", build)
 
     def _class_index(self, n_jobs: int | None) -> tuple[Forest, np.ndarray]:
-        """A tree for each class, and the objects at its leaves."""
+        """A tree for each class, then one for the objects that have each value, and their leaves."""
 
         def build() -> tuple[Forest, np.ndarray]:
             index, (kinds, _, _) = self._objects_index(n_jobs)
@@ -382,20 +383,29 @@ class Layer:
             firsts = self.outlines.path_starts[self.outlines.row_starts[index.order]]
             order = curve_order(self.outlines.xy[firsts, 0], self.outlines.xy[firsts, 1]).astype(np.uint32)
             by_class = self._table[kinds[order]].tocsc()
+            if self.values is not None:
+                valued = sparse.csc_array(~np.isnan(self.values[index.order[order]]))
+                by_class = sparse.hstack([by_class, valued], "csc")
             members = order[by_class.indices]
             return build_forest(index.scene.balls.take(members, axis=0), np.diff(by_class.indptr), 1), members
 
         return self._once("_classes", build)
 
-    def _extent_index(self) -> LayerIndex:
-        def build() -> LayerIndex:
-            parts = self.extent_parts
-            outlines = layer_geometry.of_shapes(parts, shapely.bounds(parts), self.crs, longest=2000.0)
-            for array in outlines.arrays:
-                array.flags.writeable = False  # As the objects' are, so that kernels compile once.
-            return LayerIndex.build(outlines, self.crs, 1)
+    def _plane_index(self, plane: str) -> PlaneIndex:
+        return self._once(f"_on_{plane}", lambda: PlaneIndex.build(self.outlines, self.crs, plane))
 
-        return self._once("_extent", build)
+    @cached_property
+    def _extent_layer(self) -> "Layer":
+        parts, names = self.extent_parts, ["extent"]
+        outlines = layer_geometry.of_shapes(parts, shapely.bounds(parts), self.crs, longest=2000.0)
+        return self.assemble(
+            outlines, self.crs, names, np.zeros(len(parts), int), class_table([names], names), parts
+        )
+
+    @cached_property
+    def _bounds(self) -> tuple[float, ...]:
+        x, y = self.outlines.xy.T if len(self) else np.zeros((2, 1))
+        return x.min(), y.min(), x.max(), y.max()
 
 
 def _check_finite(shapes: np.ndarray, present: np.ndarray) -> None:

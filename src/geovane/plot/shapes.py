@@ -15,10 +15,11 @@ from scipy import sparse
 from geovane._core.earth.crs import PLANAR, WGS84, is_geographic
 from geovane._core.earth.outlines import Outlines
 from geovane._kernels.segment import HOLE, POINT, SHELL
+from geovane.layers.geometry import outlines_of
 from geovane.shapes.div import DIVEncoder
 from geovane.shapes.gps2vec import GPS2VecEncoder, zone_and_band
 from geovane.shapes.mpp import MPPEncoder
-from geovane.shapes.space import coordinates, outlines_of
+from geovane.shapes.space import coordinates
 
 _SHAPE = "#d1495b"
 _MOST_DOTS = 200_000

@@ -15,11 +15,12 @@ from geovane._core.earth.units import metres
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate, check_nameable
 from geovane._kernels.grid import touch_tiles
+from geovane.layers.chunks import map_outlines
 from geovane.shapes.base import RegionEncoder
 from geovane.shapes.layout import Extent, check_count
 from geovane.shapes.proximity import dense_distances, row_batches
 from geovane.shapes.references import MAX_LISTED, to_map
-from geovane.shapes.space import DRAWING, PlacedShapes, coordinates, map_outlines
+from geovane.shapes.space import DRAWING, PlacedShapes, coordinates
 
 _GLOBE = (-180.0, -90.0, 180.0, 90.0)
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from geovane._core.catalogue import saved
-from geovane._core.earth.crs import PLANAR
 from geovane._core.earth.outlines import Outlines
 from geovane._core.errors import as_list, check_choice
 from geovane._core.inputs.reader import Rows
-from geovane._kernels.pose import align, own_maps
-from geovane.shapes.space import follow_edges, map_outlines
+from geovane._kernels.pose import align
+from geovane.layers.chunks import map_outlines
+from geovane.shapes.space import on_own_maps
 
 
 @saved("shape-form")
@@ -47,14 +47,10 @@ class Form:
 
     def _centred(self, outlines: Outlines, crs: str) -> tuple[Outlines, np.ndarray]:
         """Each shape around the middle of its box, in metres, and half that box's longer side."""
-        pieces, x, y = follow_edges(outlines, crs, longest=10_000)
-        sizes = _sizes(pieces)
-        if crs != PLANAR:
-            x, y = own_maps(x, y, pieces.path_starts[pieces.row_starts])
-        moved = replace(pieces, xy=np.column_stack([x, y]))
+        moved, _, _ = on_own_maps(outlines, crs)
+        sizes = _sizes(moved)
         if self.rotate:
-            order = np.lexsort([y, x, np.repeat(np.arange(len(sizes)), sizes)])
-            align(moved.xy, moved.path_starts, moved.row_starts, order)
+            align(moved.xy, moved.path_starts, moved.row_starts, int(sizes.max()))
         low, high = np.hsplit(moved.bounds(), 2)
         centred = replace(moved, xy=moved.xy - np.repeat((low + high) / 2, sizes, axis=0))
         return centred, (high - low).max(axis=1) / 2

@@ -13,8 +13,9 @@ from geovane._core.errors import check_state, check_whole
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
 from geovane._kernels.decay import decay
+from geovane.layers.chunks import map_outlines
 from geovane.shapes.proximity import dense_distances, row_batches
-from geovane.shapes.space import PlacedShapes, map_outlines
+from geovane.shapes.space import PlacedShapes
 
 # UTM's bands C to X, and one more at each pole, where UTM stops.
 _BAND_EDGES = np.array([-90.0, *range(-80, 73, 8), 84, 90])

@@ -15,9 +15,10 @@ from geovane._core.earth.outlines import Outlines
 from geovane._core.errors import GeovaneWarning, warn
 from geovane._core.inputs.reader import LocationReader, Rows
 from geovane._kernels.earth import MEAN_RADIUS
+from geovane.layers.chunks import map_outlines
 from geovane.layers.extent import four_sides
 from geovane.shapes.references import MAX_COLUMNS, MAX_LISTED, Grid, PointList, to_map
-from geovane.shapes.space import DRAWING, coordinates, follow_edges, map_outlines
+from geovane.shapes.space import DRAWING, coordinates, follow_edges
 
 MAX_CENTRES = 4096
 # This far from its centre, a flat map squeezes a grid by a tenth.

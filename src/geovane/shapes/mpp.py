@@ -15,12 +15,14 @@ from geovane._core.earth.units import label, metres, several_metres
 from geovane._core.errors import check_choice, check_flag, check_whole
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate, check_nameable
+from geovane.layers.chunks import map_outlines
+from geovane.layers.geometry import outlines_of
 from geovane.shapes.base import RegionEncoder
 from geovane.shapes.form import Form
 from geovane.shapes.layout import Extent, centres, check_count, given_points, spacing
 from geovane.shapes.proximity import fill_dense, sparse_proximities
 from geovane.shapes.references import MAX_COLUMNS, MAX_LISTED, Grid, PointList, check_listable
-from geovane.shapes.space import PlacedShapes, coordinates, map_outlines, outlines_of
+from geovane.shapes.space import PlacedShapes, coordinates
 
 if TYPE_CHECKING:
     import geopandas

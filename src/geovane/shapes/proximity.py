@@ -12,8 +12,9 @@ from geovane._core.earth.crs import PLANAR
 from geovane._core.earth.outlines import Outlines, starts
 from geovane._core.inputs.reader import Rows
 from geovane._kernels.decay import decay, non_zero
+from geovane.layers.chunks import map_outlines
 from geovane.shapes.references import Blocks, Grid, PointList, check_sparse_fits, runs
-from geovane.shapes.space import DRAWING, PlacedShapes, map_outlines
+from geovane.shapes.space import DRAWING, PlacedShapes
 
 _BATCH = 2**17  # Pairs of a shape and a point measured at a time, so that they stay in the cache.
 _TRIAL = 32

@@ -1,33 +1,25 @@
 """Shapes placed in space, where one kernel measures drawings, towns and the globe alike."""
 
 import math
-from collections.abc import Callable
-from typing import TypeVar
+from dataclasses import replace
 
 import numpy as np
-import shapely
 
-from geovane._core.arrays import kernel_array, sample
+from geovane._core.arrays import kernel_array
 from geovane._core.earth.crs import PLANAR, WGS84, is_geographic, reproject, unit_length
 from geovane._core.earth.local_frame import LocalFrame
-from geovane._core.earth.locations import Locations, Pair
+from geovane._core.earth.locations import Pair
 from geovane._core.earth.outlines import Outlines
-from geovane._core.errors import RowError
-from geovane._core.inputs.reader import Rows
-from geovane._core.threads import map_ranges
 from geovane._kernels.boxes import row_boxes
 from geovane._kernels.earth import ECCENTRICITY_SQUARED, EQUATORIAL_RADIUS
 from geovane._kernels.interior import inside, shallow_pairs
+from geovane._kernels.pose import own_maps
 from geovane._kernels.proximity import BLOCK, chords_to_arcs, search_rows, sweep_rows
 from geovane._kernels.segment import SHELL
-from geovane.layers.geometry import of_points
-
-T = TypeVar("T")
 
 DRAWING = LocalFrame(0.0, 0.0, True)
 # An outline wider than this may enclose more of the globe than the box around it suggests.
 _HUGE = 5_000_000.0
-_CHUNK_VERTICES = 200_000
 _MOST_SWEPT = 400  # Beyond this many vertices, searching a tree beats visiting every segment.
 # The ways to measure a row. Each has a kernel of its own, which is compiled only if a row needs it.
 _SWEEP_FLOAT32, _SWEEP_FLOAT64, _SEARCH = range(3)
@@ -106,10 +98,6 @@ class PlacedShapes:
         return found
 
 
-def outlines_of(locations: Locations) -> Outlines:
-    return Outlines.of(locations.geometries) if locations.xy is None else of_points(*locations.xy)
-
-
 def follow_edges(outlines: Outlines, crs: str, longest: float) -> tuple[Outlines, np.ndarray, np.ndarray]:
     """Outlines with edges of about `longest` metres at most, and their longitudes and latitudes.
 
@@ -124,6 +112,13 @@ def follow_edges(outlines: Outlines, crs: str, longest: float) -> tuple[Outlines
     return pieces, lon, lat
 
 
+def on_own_maps(outlines: Outlines, crs: str) -> tuple[Outlines, np.ndarray, np.ndarray]:
+    """Each shape in metres east and north of its own middle, and the vertices' longitudes and latitudes."""
+    pieces, x, y = follow_edges(outlines, crs, longest=10_000)
+    moved = (x, y) if crs == PLANAR else own_maps(x, y, pieces.path_starts[pieces.row_starts])
+    return replace(pieces, xy=np.column_stack(moved)), x, y
+
+
 def coordinates(frame: LocalFrame, points: np.ndarray, crs: str) -> Pair:
     """Undo `frame.space`: points on the ground, as x and y in `crs`."""
     if frame.planar or not points.size:
@@ -136,28 +131,3 @@ def coordinates(frame: LocalFrame, points: np.ndarray, crs: str) -> Pair:
     lon = (frame.x + np.degrees(np.arctan2(east, outward)) + 180) % 360 - 180
     lat = np.degrees(np.arctan2(axial, np.hypot(east, outward) * (1 - ECCENTRICITY_SQUARED)))
     return reproject(lon, lat, WGS84, crs)
-
-
-def map_outlines(
-    work: Callable[[Outlines, slice], T], rows: Rows, n_jobs: int | None, points_per_row: float = 0
-) -> list[T]:
-    """Call `work(outlines, positions)` on consecutive chunks of rows, on several threads."""
-    locations = rows.locations
-    if not len(locations):
-        return []
-    some = locations.take(sample(len(locations), 256))
-    vertices = 1 if some.xy is not None else float(shapely.get_num_coordinates(some.geometries).mean())
-    nanoseconds = 30 * vertices + points_per_row * (2 + min(vertices, 400) / 4)
-    step = math.ceil(_CHUNK_VERTICES / (vertices + 5))
-
-    def chunk(start: int, stop: int) -> T:
-        try:
-            return work(outlines_of(locations.take(slice(start, stop))), slice(start, stop))
-        except RowError as error:
-            raise RowError(np.flatnonzero(rows.present)[start + error.row], error.problem) from None
-
-    def task(start: int, stop: int) -> list[T]:
-        return [chunk(first, min(first + step, stop)) for first in range(start, stop, step)]
-
-    tasks = map_ranges(task, len(locations), n_jobs, grain=math.ceil(1e7 / nanoseconds))
-    return [result for results in tasks for result in results]

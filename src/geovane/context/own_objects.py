@@ -1,0 +1,134 @@
+"""Finding the objects of a layer that are the rows themselves, so that no row reads its own attributes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import cKDTree
+
+from geovane._core.arrays import kernel_view, sample
+from geovane._core.earth.crs import PLANAR, WGS84, reproject, unit_length
+from geovane._core.earth.locations import Locations
+from geovane._core.earth.outlines import Outlines
+from geovane._core.errors import CountWarning, warn
+from geovane._core.inputs.reader import Rows
+from geovane._kernels.moments import centroids
+from geovane.layers.geometry import outlines_of, same_crs
+from geovane.layers.layer import Layer
+from geovane.layers.repair import path_arrays
+
+# What makes an object a row's own: the same shape, the same centroid, or lying at the row's one point.
+MATCHES = "shape", "centroid", "point"
+_ROUNDING = 2.0  # Metres by which float32 or five decimals of a degree can move a coordinate.
+_SLOTS = 1 << 21
+_FEWEST_TWINS = 10  # Fewer objects on rows are a coincidence, unless they are most of both.
+_AGREEMENT = 0.99
+
+Owners = tuple[np.ndarray, np.ndarray]  # A number for each row and each object: equal if own, or else -1.
+_LEFT_OUT = "They don't see those, which may hold their targets. To let them, pass exclude_self=False."
+
+
+@dataclass(frozen=True)
+class _Fingerprints:
+    """The centroid and the spread of a layer's objects, in its CRS, with a slot for each in a hash table."""
+
+    prints: np.ndarray
+    tolerance: float
+    slots: np.ndarray
+
+    @classmethod
+    def of(cls, layer: Layer) -> "_Fingerprints":
+        def build() -> "_Fingerprints":
+            prints = _prints(layer.outlines)
+            size = float(np.abs(prints).max(initial=1e-100)) if layer.planar else 0.0
+            tolerance = 2e-7 * size if layer.planar else _ROUNDING / unit_length(layer.crs)
+            return cls(prints, tolerance, _slots(prints[:, 0], prints[:, 1], tolerance))
+
+        return layer._once("_fingerprints", build)
+
+    def twins(self, locations: Locations, crs: str, match: str) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's nearest object within rounding, or -1, and the objects that were near enough to try."""
+        if match == "point":
+            wanted = np.column_stack(reproject(*locations.points, PLANAR if crs == PLANAR else WGS84, crs))
+        else:
+            outlines = outlines_of(locations)
+            outlines = outlines if same_crs(locations.crs, crs) else outlines.to_crs(locations.crs, crs)
+            wanted = _prints(outlines)[:, : 3 if match == "shape" else 2]
+        wanted, marks = np.nan_to_num(wanted, nan=1e12, posinf=1e12, neginf=1e12), np.zeros(_SLOTS, bool)
+        for east, north in self.tolerance * np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)]):
+            marks[_slots(wanted[:, 0] + east, wanted[:, 1] + north, self.tolerance)] = True
+        near = np.flatnonzero(marks[self.slots])
+        # A tree is slow on a pile of equal points, so each is entered once.
+        prints, first = np.unique(self.prints[near, : wanted.shape[1]], axis=0, return_index=True)
+        _, found = cKDTree(prints).query(wanted, p=np.inf, distance_upper_bound=self.tolerance)
+        return np.append(near[first], -1)[found], near
+
+
+def _prints(outlines: Outlines) -> np.ndarray:
+    if len(outlines.xy) == len(outlines):
+        return np.column_stack([outlines.xy, np.zeros(len(outlines))])
+    return centroids(kernel_view(outlines.xy), *path_arrays(outlines))
+
+
+def _slots(x: np.ndarray, y: np.ndarray, tolerance: float) -> np.ndarray:
+    column, row = (np.floor(np.clip(axis / (2 * tolerance), -1e15, 1e15)).astype(np.int64) for axis in (x, y))
+    return (column * 1_299_721 + row) & (_SLOTS - 1)
+
+
+def choose_match(exclude_self: bool | str, layer: Layer, rows: Rows, y: Any) -> str | None:
+    """How rows are to find their own objects, or None if the layer isn't made from them.
+
+    It is if most rows, or most objects, have the very shape of one of the others. Districts may also share
+    a few shapes with their blocks, or their centroids with a grid of points, and yet be other things. So
+    such objects are the rows' own only if they give the target away.
+    """
+    if exclude_self not in ("auto", True, False):
+        raise ValueError(f"exclude_self must be 'auto', True or False, not {exclude_self!r}.")
+    if exclude_self != "auto" or not len(layer):
+        return "shape" if exclude_self is True else None
+    fingerprints, some = _Fingerprints.of(layer), sample(len(rows), 200_000)
+    locations = rows.locations if len(some) == len(rows) else rows.locations.take(some)
+    for match in MATCHES if y is not None else MATCHES[:1]:
+        twins, _ = fingerprints.twins(locations, layer.crs, match)
+        found, scale = twins >= 0, len(rows) / len(some)
+        if (distinct := len(np.unique(twins[found]))) < 2:
+            continue
+        shares = found.mean(), scale * distinct / len(layer)
+        if match == "shape" and (max(shares) if distinct >= _FEWEST_TWINS else min(shares)) > 0.5:
+            break
+        if y is not None and distinct >= _FEWEST_TWINS:
+            target = rows.select(np.asarray(y).reshape(len(rows.present), -1)[:, 0])[some]
+            if _gives_away(layer, twins[found], target[found]):
+                break
+    else:
+        return None
+    warn(CountWarning(round(scale * found.sum()), "had objects of their own in the layer.", _LEFT_OUT))
+    return match
+
+
+def _gives_away(layer: Layer, objects: np.ndarray, target: np.ndarray) -> bool:
+    """Whether a value ranks as the target does, or objects of the same classes have the same target."""
+    known = ~pd.isna(target)
+    objects, (codes, _) = objects[known], pd.factorize(target[known], sort=True)
+    if not codes.any():
+        return False
+    ranks = pd.DataFrame(np.column_stack([codes, layer._numbers[objects]])).corr("spearman")
+    kinds = layer.kinds[objects]
+    order = np.argsort(kinds, kind="stable")
+    agree = (np.diff(codes[order]) == 0)[np.diff(kinds[order]) == 0]
+    by_chance = np.sum((np.bincount(codes) / len(codes)) ** 2)
+    by_class = len(agree) >= _FEWEST_TWINS and agree.mean() > by_chance + _AGREEMENT * (1 - by_chance)
+    return bool(by_class or (ranks.iloc[0, 1:].abs() > _AGREEMENT).any())
+
+
+def owners(layer: Layer, locations: Locations, match: str | None) -> Owners:
+    """Which objects are each row's own: its twin, and every object that has the twin's very shape."""
+    if match is None or not len(layer) or not len(locations):
+        return np.full(len(locations), -1), np.empty(0, np.int64)
+    fingerprints = _Fingerprints.of(layer)
+    twins, near = fingerprints.twins(locations, layer.crs, match)
+    numbers = np.full(len(layer) + 1, -1)
+    steps = np.rint(fingerprints.prints[near] / (1e-3 * fingerprints.tolerance))
+    numbers[near] = np.unique(steps, axis=0, return_inverse=True)[1].ravel()
+    return numbers[twins], numbers[:-1]
