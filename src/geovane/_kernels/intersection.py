@@ -220,15 +220,17 @@ def follow(first: Shapes, i: int, second: Shapes, j: int, room: Room, owner: int
         a, role = edge_at(first, v), first.roles[v]
         window = around(a, margin)
         near, ring = boxes_meet(window, box), abs(role) == 1
-        if not (near or ring):
+        # An upright edge has no area below it, and may have a whole meridian of edges above.
+        upright = ring and abs(a[2] - a[0]) < 0.01 * second.touching
+        if not near and (upright or not ring):
             continue
-        above = window[0], window[1], window[2], np.inf if has_area else window[3]
+        above = window[0], window[1], window[2], np.inf if has_area and not upright else window[3]
         count = edges_in(second, j, above, room.others)
         on_outline = near and (role == LONE_POINT or not touches) and _touches(a, second, room.others, count)
         touches |= on_outline
         if ring:
             width += min(window[2], box[2]) - max(window[0], box[0])
-            for k in range(count):
+            for k in range(0 if upright else count):
                 b = edge_at(second, room.others[k])
                 sign = winding(role, a) * winding(second.roles[room.others[k]], b)
                 if sign:

@@ -132,7 +132,7 @@ def gather(scene: Scene, frame: Frame, radius: float, work: Scratch) -> int:
 
 
 @step
-def _leap(scene: Scene, frame: Frame, reach: float, v: int, stop: int) -> int:
+def leap(scene: Scene, frame: Frame, reach: float, v: int, stop: int) -> int:
     """The end of the largest block that starts at vertex `v` and lies out of reach, or else `v`."""
     level, size = 0, BLOCK
     while v & (4 * size - 1) == 0 and v + 4 * size < stop:
@@ -166,7 +166,7 @@ def _trace_in_blocks(scene: Scene, frame: Frame, row: int, reach: float, work: S
         while v < end:
             xy[n, 0], xy[n, 1] = project(frame, xyz, v)
             n, drawn = n + 1, v
-            v = v + 1 if v & (BLOCK - 1) else max(v + 1, _leap(scene, frame, reach, v, stop))
+            v = v + 1 if v & (BLOCK - 1) else max(v + 1, leap(scene, frame, reach, v, stop))
         if drawn < end - 1:
             xy[n, 0], xy[n, 1] = project(frame, xyz, end - 1)
             n += 1

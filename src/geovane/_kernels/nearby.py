@@ -39,30 +39,43 @@ def _turned(frame: Frame) -> Frame:
 
 
 @step
-def _length_within(work: Scratch, paths: int, radius: float) -> float:
+def stretch_within(x: float, y: float, dx: float, dy: float, radius: float) -> tuple[float, float]:
+    """Where an edge enters the circle and leaves it, as shares of the way: equal if it misses."""
+    if max(x * x + y * y, (x + dx) ** 2 + (y + dy) ** 2) <= radius * radius:
+        return 0.0, 1.0
+    inverse = 1 / (dx * dx + dy * dy + 1e-300)
+    foot = -(x * dx + y * dy) * inverse
+    half = math.sqrt(max(radius * radius - (x * dy - y * dx) ** 2 * inverse, 0.0) * inverse)
+    return min(max(foot - half, 0.0), 1.0), min(max(foot + half, 0.0), 1.0)
+
+
+@step
+def length_within(work: Scratch, paths: int, radius: float) -> float:
     xy, total = work.xy, 0.0
     for path in range(paths):
         if work.path_kinds[path] == LINE:
             for v in range(work.path_starts[path], work.path_starts[path + 1] - 1):
-                x, y = xy[v, 0], xy[v, 1]
-                dx, dy = xy[v + 1, 0] - x, xy[v + 1, 1] - y
-                length = math.sqrt(dx * dx + dy * dy)
-                if max(x * x + y * y, (x + dx) ** 2 + (y + dy) ** 2) <= radius * radius:
-                    total += length
-                elif length > 0:
-                    foot, miss = -(x * dx + y * dy) / length, (x * dy - y * dx) / length
-                    half = math.sqrt(max(radius * radius - miss * miss, 0.0))
-                    total += max(min(foot + half, length) - max(foot - half, 0.0), 0.0)
+                dx, dy = xy[v + 1, 0] - xy[v, 0], xy[v + 1, 1] - xy[v, 1]
+                enters, leaves = stretch_within(xy[v, 0], xy[v, 1], dx, dy, radius)
+                total += (leaves - enters) * math.sqrt(dx * dx + dy * dy)
     return total
 
 
 @bare
 def _nearest_member(
-    scene: Scene, forest: Forest, members: ndarray, root: int, frame: Frame, reach: float, work: Scratch
+    scene: Scene,
+    forest: Forest,
+    members: ndarray,
+    root: int,
+    frame: Frame,
+    reach: float,
+    own: int,
+    owners: ndarray,
+    work: Scratch,
 ) -> float:
     """The flat distance to the nearest object under `root`, or infinity beyond the flat `reach`.
 
-    Each leaf is one object, which `members` names.
+    Each leaf is one object, which `members` names. Those whose number in `owners` is `own` are skipped.
     """
     stack, gaps = work.stack, work.east
     least, bound = np.inf, ground(scene, reach) * SLACK
@@ -80,6 +93,10 @@ def _nearest_member(
             continue
         at_one_point = forest.balls[node, 3] == 0  # However many objects share the address.
         if at_one_point or node < forest.leaves:
+            while own >= 0 and node >= forest.leaves:  # Objects at one point are all own, or none is.
+                node = forest.children[node, 0]
+            if own >= 0 and owners[members[node]] == own:
+                continue
             if at_one_point:
                 east, north = project(frame, forest.balls, node)
             else:
@@ -94,7 +111,8 @@ def _nearest_member(
                 stack[top], gaps[top] = child, centre - size
                 nearest = top if gaps[top] < gaps[nearest] else nearest
                 top += gaps[top] <= bound
-                bound = min(bound, (centre + size) * SLACK)  # A ball holds an object, however it lies.
+                if own < 0:  # A ball holds an object, however it lies.
+                    bound = min(bound, (centre + size) * SLACK)
             if top > base:  # The nearest child goes first, to shrink the bound for the others.
                 stack[nearest], stack[top - 1] = stack[top - 1], stack[nearest]
                 gaps[nearest], gaps[top - 1] = gaps[top - 1], gaps[nearest]
@@ -107,6 +125,7 @@ def surroundings(
     membership: tuple[ndarray, ndarray, ndarray],
     by_class: tuple[Forest, ndarray],
     places: tuple[ndarray, ndarray, ndarray],
+    own: tuple[ndarray, ndarray],
     radii: ndarray,
     reach: float,
     disc: ndarray,
@@ -114,7 +133,7 @@ def surroundings(
     room: tuple[ndarray, ndarray, ndarray, ndarray],
     out: ndarray,
 ) -> None:
-    """Write into `out[place, class]` the distance, then the count, length and share for each radius.
+    """Write into `out[place]` each class's distance, then the count, length and share for each radius.
 
     `disc` is the canvas of the sample points that count. `covers` has one canvas for each class and radius.
     """
@@ -135,6 +154,8 @@ def surroundings(
             tallies[member, 0] = np.inf
         for k in range(gather(scene, frame, radius, work)):
             row = work.found[k]
+            if own[0][i] >= 0 and own[0][i] == own[1][row]:
+                continue
             paths = trace(scene, frame, row, widest, work)
             east, north = nearest_traced(work, np.int64(0), paths)
             distance = math.sqrt(east * east + north * north)
@@ -146,7 +167,7 @@ def surroundings(
             for r in range(len(radii)):
                 if distance > flat_radii[r]:
                     continue
-                length = _length_within(work, paths, flat_radii[r])
+                length = length_within(work, paths, flat_radii[r])
                 box = paint_inside(work, paths, len(canvas) / (2 * flat_radii[r]), toggles, canvas)
                 for member in classes:
                     tallies[member, 1 + 3 * r] += 1
@@ -163,7 +184,7 @@ def surroundings(
                 for line in range(box[0], box[1]):
                     canvas[line, 0] = canvas[line, 1] = NO_BITS
         for member in range(len(tallies)):
-            tally, features = tallies[member], out[i, member]
+            tally, features = tallies[member], out[i, member * tallies.shape[1] :]
             distance = tally[0]
             if distance < np.inf:
                 for r in range(len(radii)):
@@ -177,5 +198,7 @@ def surroundings(
                     features[column], tally[column] = tally[column], 0.0
             elif reach > radius:
                 root = forest.roots[member]
-                distance = _nearest_member(scene, forest, members, root, frame, flat(scene, reach), work)
+                distance = _nearest_member(
+                    scene, forest, members, root, frame, flat(scene, reach), own[0][i], own[1], work
+                )
             features[0] = ground(scene, distance) if distance < np.inf else np.nan

@@ -1,42 +1,75 @@
-"""Distances, counts, lengths and covered shares."""
+"""Distances, counts, lengths, covered shares and values around each row."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from geovane._core.arrays import kernel_view
 from geovane._core.base import ClusterFit
 from geovane._core.catalogue import saved
+from geovane._core.earth.crs import PLANAR, WGS84
+from geovane._core.earth.outlines import Outlines
 from geovane._core.earth.units import label, several_metres
+from geovane._core.errors import check_flag
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
 from geovane._core.threads import map_ranges
+from geovane._core.typing import ColumnNames, CRSLike, Distance, Distances
 from geovane._kernels.nearby import surroundings
-from geovane.context.base import LayerEncoder, blank_canvases, window_canvas
+from geovane._kernels.nearby_values import values_around
+from geovane._kernels.values import VALUE_TALLY_WIDTH
+from geovane.context.around_shapes import around_shapes, search
+from geovane.context.base import LayerEncoder, blank_canvases, feature_names, window_canvas
+from geovane.context.own_objects import Owners, choose_match, owners
+from geovane.layers.chunks import map_outlines
+from geovane.layers.geometry import of_points
 from geovane.layers.index import curve_order
 from geovane.layers.layer import Layer
+from geovane.layers.plane import SQUARE_DEGREE
 
 # Sample points across a circle: the most that a canvas of two words to a row can hold.
 _SAMPLES_ACROSS = 127
+_SHAPES_AT_ONCE = 500  # Whose buffers and features stay in the processor's cache.
 
 
-@saved("nearby-encoder")
+@saved("nearby-encoder", 2)
 class NearbyEncoder(LayerEncoder):
     """For each class, the distance to its nearest object, and how much of it lies within each radius.
 
-    Within a radius there are three columns: the count of objects that come that near, the length of the lines
-    there, and the share of the circle that polygons cover. Overlapping polygons cover their ground once.
-    The share is sampled at about 12,700 points, and is within 0.02 of the true one.
+    Within a radius a class has three columns: the `count` of objects that come that near, the `length` of
+    their lines there, and the `share` of that ground that their polygons cover, overlaps counted once, to
+    within 0.02. Each of the layer's values has its `nearest` object's, and its `sum` and `mean` within each
+    radius, shared out and weighted as in `OverlayEncoder`. Objects that are equally near are averaged.
 
     Parameters
     ----------
     layer : Layer
-        The objects and their classes.
-    radius : distance, or a sequence of distances
+        The objects, with their classes and values.
+    radius : distance or sequence of distances, default=(100, 300, 1000)
         Metres, or text such as "1 km". The edge is included.
-    reach : distance
+    reach : distance, default=50_000
         How far to look for the nearest object, and at least as far as the widest radius. Beyond, it is NaN.
-    location, crs, n_jobs
-        As for every encoder.
+    whole_shapes : bool, default=True
+        Measure from all of a row that is a line or a polygon. If False, from one point on it: faster.
+    exclude_self : bool or "auto", default="auto"
+        Whether a row leaves out the objects that have its very shape, and their copies. With "auto" it does,
+        with a warning, if the layer proves to be made from the fitted rows.
+    {location}
+    {crs}
+    {n_jobs}
+
+    Attributes
+    ----------
+    radii_ : list of float
+    radius_, reach_ : float
+        The widest radius, and how far the nearest object is looked for, in metres.
+    own_objects_ : {"shape", "centroid", "point"} or None
+        What an object must share with a row to be left out, if any is.
+
+    See Also
+    --------
+    OverlayEncoder : What a layer has inside each row's own shape.
+    GSCMEncoder : Distances and directions.
 
     Examples
     --------
@@ -61,16 +94,20 @@ class NearbyEncoder(LayerEncoder):
     def __init__(
         self,
         layer: Layer,
-        radius: Any = (100, 300, 1000),
-        reach: float | str = 50_000,
+        radius: Distances = (100, 300, 1000),
+        reach: Distance = 50_000,
         *,
-        location: Any = None,
-        crs: Any = None,
+        whole_shapes: bool = True,
+        exclude_self: bool | Literal["auto"] = "auto",
+        location: ColumnNames = None,
+        crs: CRSLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.layer = layer
         self.radius = radius
         self.reach = reach
+        self.whole_shapes = whole_shapes
+        self.exclude_self = exclude_self
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
@@ -80,31 +117,117 @@ class NearbyEncoder(LayerEncoder):
 
     def _fit(self, rows: Rows, y: Any) -> None:
         self._check_layer(rows)
+        check_flag(self.whole_shapes, "whole_shapes")
         self.radii_ = several_metres(self.radius, "radius", planar=self.layer.planar)
         self.radius_ = self._within_limit(max(self.radii_), "radius")
         self.reach_ = max(self._within_limit(self.reach, "reach"), self.radius_)
+        self.own_objects_ = choose_match(self.exclude_self, self.layer, rows, y)
 
     def _transform(self, rows: Rows) -> np.ndarray:
+        layer, locations, (x, y) = self.layer, rows.locations, self._points(rows)
+        width = len(layer.names) * (1 + 3 * len(self.radii_)) + len(layer.value_names) * (
+            1 + 2 * len(self.radii_)
+        )
+        out = allocate((len(rows), width), "Work in batches of rows, or select fewer classes.")
+        own, shaped = owners(layer, locations, self.own_objects_), np.zeros(len(rows), bool)
+        if self.whole_shapes and locations.xy is None:
+            shaped = (locations.bounds[:, :2] < locations.bounds[:, 2:]).any(axis=1)
+        order = curve_order(x, y)
+        if len(points := order[~shaped[order]]):
+            self._around_points(x, y, points, own, out)
+            if layer.value_names:
+                self._values_around_points(x, y, points, own, self._tables(out)[1])
+        chosen = np.flatnonzero(shaped)
+
+        def fill(outlines: Outlines, positions: slice) -> None:
+            at = chosen[positions]
+            part = np.empty((len(at), width), np.float32)
+            given = outlines, locations.crs, (x[at], y[at]), (own[0][at], own[1])
+            around_shapes(layer, *given, self.radii_, self.reach_, *self._tables(part))
+            out[at] = part
+
+        if len(chosen):
+            map_outlines(
+                fill, rows.take(shaped), self.n_jobs, nanoseconds_per_row=300_000, most=_SHAPES_AT_ONCE
+            )
+        return out
+
+    def _tables(self, out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Views of the output as (row, class, statistic) and (row, value, statistic)."""
+        shapes = (
+            (len(self.layer.names), 1 + 3 * len(self.radii_)),
+            (len(self.layer.value_names), 1 + 2 * len(self.radii_)),
+        )
+        classes, values = np.hsplit(out, [shapes[0][0] * shapes[0][1]])
+        return classes.reshape(len(out), *shapes[0]), values.reshape(len(out), *shapes[1])
+
+    def _around_points(
+        self, x: np.ndarray, y: np.ndarray, rows: np.ndarray, own: Owners, out: np.ndarray
+    ) -> None:
         layer, radii, disc = self.layer, np.array(self.radii_, float), window_canvas(_SAMPLES_ACROSS)
-        shape = len(layer.names), 1 + 3 * len(radii)
-        out = allocate((len(rows), *shape), "Work in batches of rows, or select fewer classes.")
-        x, y = self._points(rows)
         index, membership = layer._objects_index(self.n_jobs)
-        objects, order = (index.scene, membership, layer._class_index(self.n_jobs)), curve_order(x, y)
+        objects = index.scene, membership, layer._class_index(self.n_jobs)
+        own = own[0], own[1][index.order] if len(own[1]) else own[1]
 
         def work(start: int, stop: int) -> None:
             covers = np.empty((len(layer.names), len(radii), *disc.shape), np.uint64)
-            room = np.zeros(shape), np.empty(len(radii)), blank_canvases(len(disc)), covers
-            places = x, y, order[start:stop]
-            surroundings(*objects, places, radii, self.reach_, disc, index.scratch(), room, out)
+            tallies = np.zeros((len(layer.names), 1 + 3 * len(radii)))
+            room = tallies, np.empty(len(radii)), blank_canvases(len(disc)), covers
+            places = x, y, rows[start:stop]
+            surroundings(*objects, places, own, radii, self.reach_, disc, index.scratch(), room, out)
 
         map_ranges(work, len(rows), self.n_jobs, grain=32)
-        return out.reshape(len(rows), shape[0] * shape[1])
+
+    def _values_around_points(
+        self, x: np.ndarray, y: np.ndarray, rows: np.ndarray, own: Owners, out: np.ndarray
+    ) -> None:
+        layer, radii, plane = self.layer, np.array(self.radii_, float), PLANAR if self.layer.planar else WGS84
+        index, n_values = layer._objects_index(self.n_jobs)[0], len(layer.value_names)
+        units = [1, 1, 1 if layer.planar else SQUARE_DEGREE]
+        sizes = layer._once("_sizes", lambda: layer._plane_index(plane).shapes.sizes * units)
+        objects = index.order, kernel_view(layer._numbers), sizes
+
+        def work(start: int, stop: int) -> None:
+            at, tallies = rows[start:stop], np.zeros((len(radii) + 1, n_values, VALUE_TALLY_WIDTH))
+            found, places, theirs = (
+                np.empty((len(at), len(radii) + 1, n_values * 2)),
+                (x[at], y[at]),
+                (own[0][at], own[1]),
+            )
+            values_around(
+                index.scene,
+                objects,
+                (*places, np.arange(len(at))),
+                theirs,
+                radii,
+                index.scratch(),
+                tallies,
+                found,
+            )
+            found = (
+                found.reshape(len(at), -1, n_values, 2).transpose(0, 2, 1, 3).reshape(len(at), n_values, -1)
+            )
+            nearest, no_classes = found[..., -1].astype(np.float32), np.empty((len(at), 0, 1), np.float32)
+            search(
+                layer,
+                of_points(*places),
+                plane,
+                places,
+                theirs,
+                np.empty((0, 2), int),
+                (),
+                self.reach_,
+                no_classes,
+                nearest,
+            )
+            out[at, :, 0], out[at, :, 1:] = nearest, found[..., :-2]
+
+        map_ranges(work, len(rows), self.n_jobs, grain=500)
 
     def _feature_names(self) -> list[str]:
         radii = [label(radius, planar=self.layer.planar) for radius in self.radii_]
-        columns = [
-            "distance",
-            *(f"{what}_{radius}" for radius in radii for what in ("count", "length", "share")),
-        ]
-        return [f"{name}_{column}" for name in self.layer.names for column in columns]
+        return feature_names(
+            self.layer,
+            ["distance", *(f"{what}_{radius}" for radius in radii for what in ("count", "length", "share"))],
+            ["nearest", *(f"{what}_{radius}" for radius in radii for what in ("sum", "mean"))],
+        )

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import cKDTree
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from geovane._core.arrays import kernel_view, sample
 from geovane._core.earth.crs import PLANAR, WGS84, reproject, unit_length
@@ -17,6 +18,8 @@ from geovane._kernels.moments import centroids
 from geovane.layers.geometry import outlines_of, same_crs
 from geovane.layers.layer import Layer
 from geovane.layers.repair import path_arrays
+from geovane.validation.copies import find_rule, sample_blocks
+from geovane.validation.places import PlaceGrid, first_of, value_keys
 
 # What makes an object a row's own: the same shape, the same centroid, or lying at the row's one point.
 MATCHES = "shape", "centroid", "point"
@@ -47,8 +50,10 @@ class _Fingerprints:
 
         return layer._once("_fingerprints", build)
 
-    def twins(self, locations: Locations, crs: str, match: str) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's nearest object within rounding, or -1, and the objects that were near enough to try."""
+    def twins(self, locations: Locations, crs: str, match: str) -> np.ndarray:
+        """Each row's nearest object within rounding, or -1."""
+        from scipy.spatial import cKDTree
+
         if match == "point":
             wanted = np.column_stack(reproject(*locations.points, PLANAR if crs == PLANAR else WGS84, crs))
         else:
@@ -62,7 +67,7 @@ class _Fingerprints:
         # A tree is slow on a pile of equal points, so each is entered once.
         prints, first = np.unique(self.prints[near, : wanted.shape[1]], axis=0, return_index=True)
         _, found = cKDTree(prints).query(wanted, p=np.inf, distance_upper_bound=self.tolerance)
-        return np.append(near[first], -1)[found], near
+        return np.append(near[first], -1)[found]
 
 
 def _prints(outlines: Outlines) -> np.ndarray:
@@ -90,7 +95,7 @@ def choose_match(exclude_self: bool | str, layer: Layer, rows: Rows, y: Any) -> 
     fingerprints, some = _Fingerprints.of(layer), sample(len(rows), 200_000)
     locations = rows.locations if len(some) == len(rows) else rows.locations.take(some)
     for match in MATCHES if y is not None else MATCHES[:1]:
-        twins, _ = fingerprints.twins(locations, layer.crs, match)
+        twins = fingerprints.twins(locations, layer.crs, match)
         found, scale = twins >= 0, len(rows) / len(some)
         if (distinct := len(np.unique(twins[found]))) < 2:
             continue
@@ -123,12 +128,26 @@ def _gives_away(layer: Layer, objects: np.ndarray, target: np.ndarray) -> bool:
 
 
 def owners(layer: Layer, locations: Locations, match: str | None) -> Owners:
-    """Which objects are each row's own: its twin, and every object that has the twin's very shape."""
+    """Which objects are each row's own: its twin, the objects at the twin's place, and their copies."""
     if match is None or not len(layer) or not len(locations):
         return np.full(len(locations), -1), np.empty(0, np.int64)
-    fingerprints = _Fingerprints.of(layer)
-    twins, near = fingerprints.twins(locations, layer.crs, match)
-    numbers = np.full(len(layer) + 1, -1)
-    steps = np.rint(fingerprints.prints[near] / (1e-3 * fingerprints.tolerance))
-    numbers[near] = np.unique(steps, axis=0, return_inverse=True)[1].ravel()
-    return numbers[twins], numbers[:-1]
+    numbers = layer._once("_observations", lambda: _observations(layer))
+    twins = _Fingerprints.of(layer).twins(locations, layer.crs, match)
+    return np.where(twins < 0, -1, numbers[twins]), numbers
+
+
+def _observations(layer: Layer) -> np.ndarray:
+    """A number that objects share if they are at one place, or copies as one of their attributes shows."""
+    x, y, _ = _Fingerprints.of(layer).prints.T.copy()
+    centres = Locations(layer.crs, xy=(x, y))
+    grid = PlaceGrid.of(centres)
+    places = grid.keys(centres)
+    some, joinings = sample_blocks(places), [first_of(places)]
+    for attribute in (layer.kinds, *layer._numbers.T):
+        keys, known = value_keys(attribute), some[~np.isnan(attribute[some])]
+        rule = find_rule(grid, places[known], keys[known], None, lambda _: {}) if len(known) > 4 else None
+        if rule and rule.radius:
+            joinings.append(rule.originals(grid, places, keys if rule.by_target else None))
+    ends = np.tile(np.arange(len(layer)), len(joinings)), np.concatenate(joinings)
+    links = sparse.coo_array((np.ones(len(ends[0]), bool), ends), (len(layer),) * 2)
+    return connected_components(links, directed=False)[1].astype(np.int64)

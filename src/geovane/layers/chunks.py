@@ -25,10 +25,11 @@ def map_outlines(
     n_jobs: int | None,
     points_per_row: float = 0,
     nanoseconds_per_row: float = 0,
+    most: int = _CHUNK_VERTICES,
 ) -> list[T]:
     """Call `work(outlines, positions)` on consecutive chunks of rows, on several threads.
 
-    The last two arguments tell how much work a row is: the points that it is measured to, and other time.
+    A row's work is told by the points that it is measured to, and by other time. A chunk has at `most` rows.
     """
     locations = rows.locations
     if not len(locations):
@@ -36,7 +37,7 @@ def map_outlines(
     some = locations.take(sample(len(locations), 256))
     vertices = 1 if some.xy is not None else float(shapely.get_num_coordinates(some.geometries).mean())
     nanoseconds = nanoseconds_per_row + 30 * vertices + points_per_row * (2 + min(vertices, 400) / 4)
-    step = math.ceil(_CHUNK_VERTICES / (vertices + 5))
+    step = min(math.ceil(_CHUNK_VERTICES / (vertices + 5)), most)
 
     def chunk(start: int, stop: int) -> T:
         try:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,10 +14,11 @@ from geovane._kernels.layer_build import ROW_BITS, copy_rows, curve_keys, enclos
 from geovane._kernels.layer_nearest import RUN
 from geovane._kernels.layer_search import BLOCK, Forest, Scene, Scratch
 from geovane._kernels.segment import HOLE
+from geovane._kernels.shape_distance import Wires
 from geovane.layers.geometry import blank
 
 _BRANCHES = 8
-_STACK = 32 * _BRANCHES
+STACK = 32 * _BRANCHES
 _SMALL_OBJECT = 128.0  # Metres.
 _MANY_PATHS = 64
 _CHUNK = 1 << 16
@@ -51,10 +53,16 @@ class LayerIndex:
         scene = Scene(on_earth, xyz, path_starts, path_kinds, row_starts, balls, tree, *blocks)
         return cls(scene, order, most_vertices)
 
+    @cached_property
+    def wires(self) -> Wires:
+        joined = np.ones(len(self.scene.xyz), bool)
+        joined[self.scene.path_starts[1:] - 1] = False
+        return Wires(self.scene, joined, self.order)
+
     def scratch(self) -> Scratch:
-        objects, vertices = len(self.order) + _STACK, self.most_vertices + 1
+        objects, vertices = len(self.order) + STACK, self.most_vertices + 1
         return Scratch(
-            np.empty(_STACK, np.int64),
+            np.empty(STACK, np.int64),
             np.empty(objects, np.uint32),
             np.empty(objects),
             np.empty(objects),

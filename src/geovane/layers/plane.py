@@ -64,16 +64,21 @@ def _is_even(crs: str, bounds: tuple[float, ...]) -> bool:
     return bool(np.isfinite(scale).all() and np.ptp(scale) < _UNEVEN * scale.min())
 
 
-def on_plane(outlines: Outlines, crs: str, plane: str, longest: float = 200.0) -> Shapes:
-    """Outlines in `crs` as valid shapes in `plane`. Edges that bend there are split to `longest` metres."""
+def on_plane(
+    outlines: Outlines, crs: str, plane: str, longest: float = 200.0, continuous: bool = False
+) -> Shapes:
+    """Outlines in `crs` as valid shapes in `plane`. Edges that bend there are split to `longest` metres.
+
+    `continuous` says that no edge in degrees spans more than half the globe, though its numbers may.
+    """
     outlines.check_finite(outlines.xy)
     if moved := not same_crs(crs, plane):
         outlines = outlines.to_crs(crs, plane, longest)
         outlines.check_finite(outlines.xy)
-    elif plane != PLANAR and len(outlines):
+    elif plane != PLANAR and len(outlines) and not continuous:
         outlines = outlines.split_edges(10_000 / unit_length(plane))  # Along which the scale is even.
     if plane == WGS84:
-        outlines = within_180(outlines, continuous=moved)
+        outlines = within_180(outlines, continuous or moved)
     outlines = valid_polygons(outlines)
     xy, rows = kernel_view(outlines.xy), len(outlines)
     runs = np.tile(_INSIDE_OUT, (len(xy) // RUN + 1, 1))
