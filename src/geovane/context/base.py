@@ -13,6 +13,7 @@ from geovane._core.earth.outlines import Outlines, starts
 from geovane._core.earth.units import metres
 from geovane._core.errors import CountWarning, check_whole, warn
 from geovane._core.inputs.reader import Rows
+from geovane._core.names import distinct_names
 from geovane._core.threads import map_ranges
 from geovane._kernels.layer_nearest import objects_at, outlines_at
 from geovane._kernels.pixels import count_uncovered
@@ -138,9 +139,10 @@ def check_layer(layer: Layer, rows: Rows) -> None:
 def feature_names(layer: Layer, of_classes: Sequence[str], of_values: Sequence[str] = ()) -> list[str]:
     """Each class with each of its statistics, and then each value with each of its own."""
     groups = (layer.names, of_classes), (layer.value_names, of_values)
-    return [
-        f"{name}_{statistic}" for names, statistics in groups for name in names for statistic in statistics
-    ]
+    return distinct_names(
+        (),
+        (f"{name}_{statistic}" for names, statistics in groups for name in names for statistic in statistics),
+    )
 
 
 def blank_canvases(side: int) -> np.ndarray:

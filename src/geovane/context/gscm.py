@@ -11,7 +11,7 @@ from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
 from geovane._core.threads import map_ranges
 from geovane._kernels.gscm import EMPTY_TALLY, configuration
-from geovane.context.base import LayerEncoder
+from geovane.context.base import LayerEncoder, feature_names
 from geovane.layers.index import curve_order
 from geovane.layers.layer import Layer
 
@@ -98,4 +98,4 @@ class GSCMEncoder(LayerEncoder):
         return out
 
     def _feature_names(self) -> list[str]:
-        return [f"{name}_{statistic}" for name in self.layer.names for statistic in STATISTICS]
+        return feature_names(self.layer, STATISTICS)

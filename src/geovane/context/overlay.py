@@ -63,7 +63,8 @@ class OverlayEncoder(GeoEncoder):
 
     Examples
     --------
-    >>> blocks = Layer([shapely.box(0, 0, 4, 2)], "block".split(), values={"people": [80]}, crs="planar")
+    >>> import shapely
+    >>> blocks = Layer([shapely.box(0, 0, 4, 2)], ["block"], values={"people": [80]}, crs="planar")
     >>> encoder = OverlayEncoder(blocks, crs="planar").set_output(transform="pandas")
     >>> encoder.fit_transform([shapely.box(3, 0, 5, 2)])
        block_count  block_length  block_share  people_sum  people_mean

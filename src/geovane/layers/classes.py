@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -109,11 +110,15 @@ def read_classes(
         kinds, values = pd.factorize(np.fromiter(cells, object, len(column)))
     if not listed and pd.api.types.infer_dtype(values) in _NUMBERS:
         _refuse_amounts(np.asarray(values, float), len(column), classes)
-    labels = [_names(value if isinstance(value, _SEVERAL) else [value]) for value in values]
+    labels = [_names(value) for value in values]
     return np.where(kinds < 0, len(labels), kinds), [*labels, ()]
 
 
-def _names(values: Iterable[Any]) -> tuple[str, ...]:
+def _names(cell: Any) -> tuple[str, ...]:
+    if isinstance(cell, str) and cell.startswith("["):  # GIS files keep lists as JSON.
+        with suppress(ValueError):
+            cell = json.loads(cell)
+    values = cell if isinstance(cell, _SEVERAL) else [cell]
     return tuple({class_name(value) for value in values if not pd.isna(value)} - {""})
 
 
