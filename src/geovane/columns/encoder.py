@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from geovane._core.catalogue import saved
 from geovane._core.inputs.table import Table
+from geovane._core.typing import ColumnNames, TableLike
 from geovane.columns.plan import ColumnPlan, other_columns
 
 
@@ -16,13 +17,23 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
     """Columns of any type as float64 with no gaps: what `GeoVectorizer` makes of those that aren't places.
 
     Numbers stay as they are, and skewed positive ones also get a logarithm. A date gives its days since 1970,
-    month, weekday and hour. Text gives an indicator for each of its 30 most frequent values. Gaps take the
-    median, and a column that had some in training gets another that marks them.
+    month, weekday and hour. Text gives an indicator for each of its 30 most frequent values, which it knows
+    later in any capitals, Unicode form or type. Gaps take the median, and a column that had some in training
+    gets another that marks them. A column that was empty in training is left out.
 
     Parameters
     ----------
     columns : str or list of str, optional
         By default, all.
+
+    Attributes
+    ----------
+    text_columns_ : list
+        The columns that are read as categories.
+
+    See Also
+    --------
+    GeoVectorizer : The same, with features of places and the target's means for text with many values.
 
     Examples
     --------
@@ -35,7 +46,7 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
     2  100.0           0.0        1.0         0.0
     """
 
-    def __init__(self, columns: Any = None) -> None:
+    def __init__(self, columns: ColumnNames = None) -> None:
         self.columns = columns
 
     @property
@@ -43,14 +54,14 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
         """The columns that are read as categories."""
         return self.plan_.text_columns
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: TableLike, y: object = None) -> Self:
         """Learn each column's type, categories and median."""
         table = Table(X)
         names = other_columns(table, table.names if self.columns is None else self.columns)
         self.plan_ = ColumnPlan.fit(table, names, np.ones(len(table), bool))
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: TableLike) -> np.ndarray:
         """One row of numbers for each row of `X`."""
         check_is_fitted(self)
         table = Table(X)

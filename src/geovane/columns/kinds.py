@@ -1,70 +1,94 @@
-"""Telling numbers, dates and text apart, and reading the first and the last."""
+"""Telling numbers, dates and text apart, and reading each as people really write it."""
 
 import re
+import unicodedata
 from collections.abc import Hashable
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from geovane._core.errors import RowError
 from geovane._core.inputs.dates import are_dates, date_order, is_typed_date
-from geovane._core.inputs.table import Table, holds_numbers
+from geovane._core.inputs.numbers import (
+    Amounts,
+    as_numbers,
+    decimal_mark,
+    holds_numbers,
+    mostly_amounts,
+    parse_amounts,
+)
+from geovane._core.inputs.table import Table
 
 MAX_CATEGORIES = 30  # The most frequent of a column get an indicator each.
-_AMOUNT = re.compile(r"[-+(]?[^\w\s]?\s?(\d{1,3}([.,'’\s]\d{3})+|\d+)([.,]\d+)?\s?[^\w\s]{0,2}")
 _ID_NAME = re.compile(r"id$|^id[\W_]|index|unnamed|key$|number$|(^|[\W_])(no|nr|row)$", re.IGNORECASE)
+_WHOLE = re.compile(r"^0*(\d+?)(?:\.0*)?$")
+_TRUTHS = {"true": "1", "false": "0"}
 
 
-def kind_of(table: Table, name: Hashable) -> str:
-    """Whether a column holds a "number", a "date" or "text". Codes kept as text, like zips, are text."""
+def kind_of(table: Table, name: Hashable) -> tuple[str, str]:
+    """Whether a column holds a "number", a "date" or "text", and the decimal mark of numbers in text."""
     if table.is_numeric(name):
-        return "number"
+        return "number", "."
     column = table.column(name)
-    if table.is_frame and nw.from_native(column, series_only=True).dtype in (nw.Categorical, nw.Enum):
-        return "text"
+    is_series = not isinstance(column, np.ndarray)
+    if is_series and nw.from_native(column, series_only=True).dtype in (nw.Categorical, nw.Enum):
+        return "text", "."
     if is_typed_date(table, name):
-        return "date"
+        return "date", "."
     values = np.asarray(column)
     if values.dtype.kind in "mb":
-        return "number"
+        return "number", "."
     present = values[~pd.isna(values)]
     inferred = pd.api.types.infer_dtype(present)
     if inferred in ("date", "datetime", "period"):
-        return "date"
-    if len(present) and (inferred in ("boolean", "time", "timedelta") or holds_numbers(present)):
-        return "number"
-    if inferred == "string":
-        codes, texts = table.categories(name)
-        # A few dates that could be read two ways lose nothing as categories.
-        if are_dates(texts) and (len(texts) > MAX_CATEGORIES or date_order(texts) is not None):
-            return "date"
-        _refuse_amounts(name, codes, texts)
-    return "text"
+        return "date", "."
+    if inferred in ("boolean", "time", "timedelta") or holds_numbers(present):
+        return "number", "."
+    texts = table.categories(name)[1]
+    # A few dates that could be read two ways lose nothing as categories.
+    if are_dates(texts) and (len(texts) > MAX_CATEGORIES or date_order(texts) is not None):
+        return "date", "."
+    # Digits that are kept as text, and that repeat, are codes such as zips.
+    if len(texts) <= max(MAX_CATEGORIES, len(present) / 2) and all(map(str.isdigit, texts)):
+        return "text", "."
+    decimal = decimal_mark(texts[:1000])
+    return ("text", ".") if mostly_amounts(present, decimal) is None else ("number", decimal)
 
 
-def _refuse_amounts(name: Hashable, codes: np.ndarray, texts: list[str]) -> None:
-    """As categories, most of a column of amounts would be lost. Digits alone, or after a 0, are codes."""
-    some = texts[:1000]
-    if len(texts) <= MAX_CATEGORIES or sum(bool(_AMOUNT.fullmatch(text)) for text in some) < 0.9 * len(some):
-        return
-    odd = [at for at, text in enumerate(texts) if not text.isdigit()]
-    if odd and not any(re.match(r"0\d", text) for text in texts):
-        worst = next((at for at in odd if not _AMOUNT.fullmatch(texts[at])), odd[0])
-        raise RowError(
-            np.argmax(codes == worst),
-            f"has {texts[worst]!r} in column {name!r}, which is text but looks like amounts. Make the column "
-            "numbers, with unknown ones empty. If it holds codes, make it categorical or leave it out.",
-        )
-
-
-def read_numbers(table: Table, name: Hashable) -> np.ndarray:
+def read_numbers(table: Table, name: Hashable, decimal: str = ".") -> Amounts:
     """A column of the kind "number". Durations and times of day are in seconds."""
-    values = np.asarray(table.column(name))
-    if values.dtype == object and pd.api.types.infer_dtype(values[~pd.isna(values)]) in ("time", "timedelta"):
-        codes, texts = table.categories(name)
-        values = pd.to_timedelta([*texts, None]).to_numpy()[codes]
-    return values / np.timedelta64(1, "s") if values.dtype.kind == "m" else table.numbers(name)
+    values, odd = np.asarray(table.column(name)), np.zeros(len(table), bool)
+    if values.dtype.kind in "OUT":
+        present = values[~pd.isna(values)]
+        inferred = pd.api.types.infer_dtype(present)
+        if inferred in ("time", "timedelta"):
+            codes, texts = table.categories(name)
+            values = pd.to_timedelta([*texts, None]).to_numpy()[codes]
+        elif inferred != "boolean" and not holds_numbers(present):
+            return _parsed(values, decimal)
+    if values.dtype.kind == "m":
+        return Amounts(values / np.timedelta64(1, "s"), odd)
+    return Amounts(as_numbers(values, f"column {name!r}"), odd)
+
+
+def _parsed(cells: np.ndarray, decimal: str) -> Amounts:
+    """Text as numbers. A spreadsheet's column may hold true numbers between the texts."""
+    values, odd = parse_amounts(cells, decimal)
+    for at in np.flatnonzero(odd) if decimal == "." else range(len(cells)):
+        cell = cells[at]
+        if (truth := _TRUTHS.get(str(cell).strip().lower())) or isinstance(cell, int | float):
+            values[at], odd[at] = float(truth or cell), False
+    return Amounts(values, odd)
+
+
+def category_key(text: str) -> str:
+    """What is left of a category whatever its capitals, Unicode form or type.
+
+    >>> [category_key(text) for text in ("Café  Noir", "TRUE", "02134", "2134.0")]
+    ['café noir', '1', '2134', '2134']
+    """
+    key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return _TRUTHS.get(key) or _WHOLE.sub(r"\1", key)
 
 
 def is_row_id(name: Hashable, values: np.ndarray) -> bool:

@@ -1,20 +1,23 @@
 """Columns of any type as numbers with no gaps."""
 
-import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from geovane._core.arrays import sample
 from geovane._core.catalogue import saved
-from geovane._core.errors import GeovaneWarning, as_list, check_state, warn
-from geovane._core.inputs.dates import DATE_PARTS, date_parts, day_comes_first
+from geovane._core.errors import CountWarning, GeovaneWarning, as_list, warn
 from geovane._core.inputs.table import Table
 from geovane._core.memory import allocate
-from geovane.columns.kinds import MAX_CATEGORIES, is_row_id, kind_of, read_numbers
+from geovane._core.names import distinct_names
+from geovane.columns.kinds import MAX_CATEGORIES, kind_of
+from geovane.columns.rule import Cells, ColumnRule
+
+MAX_INDICATORS = 2000  # For all of a table's text columns together, though each gets at least one.
+_SELDOM = 0.1  # What fewer of the training rows showed is worth a warning in most of a batch.
+_FEW_GAPS = 20  # In a batch this small, gaps in numbers or text may well be chance.
 
 
 def other_columns(table: Table, names: Any) -> list[Any]:
@@ -25,88 +28,11 @@ def other_columns(table: Table, names: Any) -> list[Any]:
     return chosen
 
 
-def distinct_names(own: Iterable[Any], made: Iterable[str]) -> list[str]:
-    """The user's names, then ours: without the signs that XGBoost and LightGBM refuse, and none twice."""
-    names = dict.fromkeys(map(str, own))
-    for name in made:
-        name = free = re.sub(r'[\[\]<>{}",\s]', "_", name)
-        copies = 1
-        while free in names:
-            copies += 1
-            free = f"{name}_{copies}"
-        names[free] = None
-    return list(names)
+class Values(NamedTuple):
+    """A table's columns as a plan reads them."""
 
-
-@saved("column-rule")
-@dataclass(frozen=True)
-class ColumnRule:
-    """How one column is read."""
-
-    name: Any
-    kind: str  # "number", "date" or "text"
-    parts: tuple[str, ...]  # Of a date, or the categories of text.
-    fills: tuple[float, ...]  # For gaps in a number, or in each part of a date.
-    marked: bool  # Whether training had gaps, and so a column marks them.
-    shift: float | None = None  # For a skewed number: what is added before its logarithm is taken.
-    least: float = 0.0
-    row_id: bool = False
-    day_first: bool = False  # For dates written as text.
-
-    def __post_init__(self) -> None:
-        expected = {"number": 1, "date": len(self.parts), "text": 0}.get(self.kind)
-        check_state(len(self.fills) == expected, f"the column {self.name!r}")
-
-    @classmethod
-    def fit(cls, table: Table, name: Hashable, used: np.ndarray) -> "ColumnRule":
-        kind = kind_of(table, name)
-        if kind == "text":
-            codes, texts = table.categories(name)
-            counts = pd.Series(np.bincount(codes[used & (codes >= 0)], minlength=len(texts)), texts)
-            counts = counts.groupby(level=0).sum().sort_values(ascending=False, kind="stable")
-            # In a large table, a category that only one row has can teach a model nothing.
-            common = counts[counts >= (2 if len(counts) > MAX_CATEGORIES else 1)].index[:MAX_CATEGORIES]
-            if 2 * counts[common].sum() < counts.sum():
-                warn(
-                    GeovaneWarning(
-                        f"Column {name!r} holds text, such as {texts[0]!r:.60}, with too many values to "
-                        f"encode: only the {MAX_CATEGORIES} commonest count. Group them, or leave it out."
-                    )
-                )
-            return cls(name, kind, tuple(sorted(common)), (), bool((codes[used] < 0).any()))
-        parts = tuple(DATE_PARTS) if kind == "date" else ()
-        day_first = kind == "date" and day_comes_first(table, name)
-        values = _measure(table, name, parts, day_first)[:, used]
-        present = values[:, np.isfinite(values[0])]
-        marked, some = present.shape != values.shape, present[:, sample(present.shape[1], 100_000)]
-        fills = np.median(some, axis=1) if present.size else np.zeros(len(values))
-        if kind == "date":
-            varied = [0, *(at for at in range(1, len(parts)) if len(np.unique(some[at])) > 1)]
-            parts = tuple(parts[at] for at in varied)
-            return cls(name, kind, parts, tuple(fills[varied].tolist()), marked, day_first=day_first)
-        least = float(present.min()) if present.size else 0.0
-        shift, row_id = _log_shift(some[0], least), is_row_id(name, values[0])
-        return cls(name, kind, (), (float(fills[0]),), marked, None if row_id else shift, least, row_id)
-
-    @property
-    def names(self) -> list[str]:
-        own = [str(self.name)] if self.kind == "number" else [f"{self.name}_{part}" for part in self.parts]
-        return own + [f"{self.name}_missing"] * self.marked
-
-    def write(self, table: Table, out: np.ndarray) -> None:
-        """Fill a row of `out` for each of `names`."""
-        if self.kind == "text":
-            codes, texts = table.categories(self.name)
-            wanted = {text: at for at, text in enumerate(self.parts)}
-            at = np.array([*(wanted.get(text, -1) for text in texts), -1])[codes]
-            out[at[at >= 0], np.flatnonzero(at >= 0)] = 1
-            missing = codes < 0
-        else:
-            values = _measure(table, self.name, self.parts, self.day_first)
-            missing = ~np.isfinite(values[0])
-            out[: len(values)] = np.where(missing, np.array(self.fills)[:, None], values)
-        if self.marked:
-            out[-1] = missing
+    numbers: np.ndarray  # (n, k) float64: the numbers, the dates' parts, the indicators and the gaps' marks.
+    codes: dict[Hashable, np.ndarray]  # Each row's category, or -1, for the columns that have rare ones.
 
 
 @saved("column-plan")
@@ -115,38 +41,75 @@ class ColumnPlan:
     rules: tuple[ColumnRule, ...]
 
     @classmethod
-    def fit(cls, table: Table, names: list[Any], used: np.ndarray) -> "ColumnPlan":
-        """The plan for some columns, learned from the rows that `used` marks."""
-        return cls(tuple(ColumnRule.fit(table, name, used) for name in names))
+    def fit(
+        cls, table: Table, names: list[Any], used: np.ndarray, *, rare_count: bool = False
+    ) -> "ColumnPlan":
+        """The plan for some columns, learned from the rows that `used` marks. Empty columns are left out.
+
+        `rare_count` says that the caller encodes the categories that get no indicator.
+        """
+        kinds = {name: kind_of(table, name) for name in names}
+        n_texts = sum(kind == "text" for kind, _ in kinds.values())
+        indicators = min(MAX_CATEGORIES, max(MAX_INDICATORS // max(n_texts, 1), 1))
+        rules = [
+            ColumnRule.of_text(table, name, used, indicators)
+            if kind == "text"
+            else ColumnRule.of_dates(table, name, used)
+            if kind == "date"
+            else ColumnRule.of_numbers(table, name, used, decimal)
+            for name, (kind, decimal) in kinds.items()
+        ]
+        rules = [rule for rule in rules if rule.gap_share < 1]
+        if lost := [rule.name for rule in rules if _loses_most(rule, table, rare_count)]:
+            verb = "holds" if len(lost) == 1 else "hold"
+            problem = f"The {_listed(lost)} {verb} text with too many values to encode"
+            warn(GeovaneWarning(f"{problem}: only the commonest count. Group them, or leave them out."))
+        return cls(tuple(rules))
 
     @property
     def text_columns(self) -> list[Any]:
         return [rule.name for rule in self.rules if rule.kind == "text"]
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """The names of `columns`: the user's numbers keep theirs, and ours give way."""
         wanted = [name for rule in self.rules for name in rule.names]
         wanted += [f"log_{rule.name}" for rule in self.rules if rule.shift is not None]
-        own = {at for at, rule in self._starts() if rule.kind == "number"}
+        own = {at for at, rule in self._starts if rule.kind == "number"}
         order = sorted(range(len(wanted)), key=lambda at: at not in own)
         names = distinct_names(
             (wanted[at] for at in order[: len(own)]), (wanted[at] for at in order[len(own) :])
         )
         return [name for _, name in sorted(zip(order, names, strict=True))]
 
+    def read(self, table: Table) -> Values:
+        """Read a table, and warn of cells that the training rows give no way to use."""
+        width = sum(len(rule.names) for rule in self.rules)
+        numbers, codes = allocate((width, len(table)), "Drop some columns of text.", np.float64), {}
+        unseen: dict[Hashable, np.ndarray] = {}
+        empty: dict[Hashable, np.ndarray] = {}
+        for at, rule in self._starts:
+            cells = rule.write(table, numbers[at : at + len(rule.names)])
+            if cells.codes is not None and len(rule.rare):
+                codes[rule.name] = cells.codes
+            odd, gaps = np.count_nonzero(cells.odd), np.count_nonzero(cells.missing)
+            if odd and rule.kind != "text":
+                _warn_odd(table, rule, cells)
+            elif 2 * odd > len(table) and rule.unique_share < _SELDOM:
+                unseen[rule.name] = cells.odd
+            elif 2 * gaps > len(table) and rule.gap_share < _SELDOM:
+                empty |= {rule.name: cells.missing} if rule.kind == "date" or gaps >= _FEW_GAPS else {}
+        _warn_rows(unseen, "had a category that fitting never met in {}.", "It gets no indicator.")
+        _warn_rows(empty, "had no value in {}, where fitted rows had one.", "They take a typical value.")
+        return Values(numbers.T, codes)
+
     def numbers(self, table: Table) -> np.ndarray:
-        """An (n, k) float64 array of the numbers, the dates' parts, the categories and the marks of gaps."""
-        widths = [len(rule.names) for rule in self.rules]
-        numbers = allocate((sum(widths), len(table)), "Drop some columns of text.", np.float64)
-        for (at, rule), width in zip(self._starts(), widths, strict=True):
-            rule.write(table, numbers[at : at + width])
-        return numbers.T
+        return self.read(table).numbers
 
     def columns(self, table: Table, numbers: np.ndarray) -> list[np.ndarray]:
         """The columns of `numbers`, each in the precision it needs, then the logarithms of skewed ones."""
         columns = []
-        for at, rule in self._starts():
+        for at, rule in self._starts:
             block = numbers.T[at : at + len(rule.names)]
             if rule.kind == "number":
                 # Whole numbers may have more digits than a float holds.
@@ -160,29 +123,45 @@ class ColumnPlan:
 
     def amounts(self, numbers: np.ndarray) -> Iterator[tuple[ColumnRule, np.ndarray]]:
         """Each of the user's own numbers but row ids, as a logarithm if it is skewed."""
-        for at, rule in self._starts():
+        for at, rule in self._starts:
             if rule.shift is not None:
                 yield rule, np.log(np.maximum(numbers[:, at], rule.least) + rule.shift)
             elif rule.kind == "number" and not rule.row_id:
                 yield rule, numbers[:, at]
 
     def without_ids(self, numbers: np.ndarray) -> np.ndarray:
-        """The columns of `numbers` that describe a row. An id would make its copies look like other rows."""
-        ids = [at for at, rule in self._starts() if rule.row_id]
+        """The columns of `numbers` that describe a row, which an id does not."""
+        ids = [at for at, rule in self._starts if rule.row_id]
         return np.delete(numbers, ids, axis=1) if ids else numbers
 
-    def _starts(self) -> Iterator[tuple[int, ColumnRule]]:
-        at = 0
-        for rule in self.rules:
-            yield at, rule
-            at += (len(rule.parts) if rule.kind != "number" else 1) + rule.marked
+    @cached_property
+    def _starts(self) -> list[tuple[int, ColumnRule]]:
+        starts = np.cumsum([0, *(len(rule.names) for rule in self.rules)]).tolist()
+        return list(zip(starts, self.rules, strict=False))
 
 
-def _measure(table: Table, name: Hashable, parts: tuple[str, ...], day_first: bool) -> np.ndarray:
-    return date_parts(table, name, day_first, parts) if parts else read_numbers(table, name)[None]
+def _loses_most(rule: ColumnRule, table: Table, rare_count: bool) -> bool:
+    """Whether most of a text column's rows are in categories that nothing encodes."""
+    if rule.kind != "text":
+        return False
+    if rare_count or not len(rule.rare):
+        return rule.unique_share > 0.5 and len(table.categories(rule.name)[1]) > MAX_CATEGORIES
+    codes, texts = table.categories(rule.name)
+    return 2 * int(np.isin(texts, rule.parts)[codes[codes >= 0]].sum()) < np.count_nonzero(codes >= 0)
 
 
-def _log_shift(values: np.ndarray, least: float) -> float | None:
-    if least < 0 or len(np.unique(values)) <= 10 or not pd.Series(values / values.max()).skew() > 1:
-        return None
-    return 0.0 if least > 0 else float(np.median(values[values > 0]))
+def _listed(names: list[Any]) -> str:
+    shown = ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+    return f"column{'s' * (len(names) > 1)} {shown}"
+
+
+def _warn_odd(table: Table, rule: ColumnRule, cells: Cells) -> None:
+    example = np.asarray(table.column(rule.name), object)[np.argmax(cells.odd)]
+    cause = f"had no {rule.kind} in column {rule.name!r}, which holds {rule.kind}s."
+    warn(CountWarning(int(cells.odd.sum()), cause, f"Cells such as {example!r:.40} are read as gaps."))
+
+
+def _warn_rows(rows: dict[Hashable, np.ndarray], cause: str, outcome: str) -> None:
+    if rows:
+        count = int(np.any(list(rows.values()), axis=0).sum())
+        warn(CountWarning(count, cause.format(_listed(list(rows))), outcome))

@@ -1,7 +1,7 @@
 """Reading `y` as amounts or as classes."""
 
-from collections.abc import Container
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,11 +10,14 @@ import pandas as pd
 
 from geovane._core.arrays import sample
 from geovane._core.errors import RowError, check_choice
-from geovane._core.inputs.table import Table, as_numbers, holds_numbers
+from geovane._core.inputs.numbers import as_numbers, holds_numbers, parse_amounts
+from geovane._core.inputs.table import Table
 
 MAX_CLASSES = 1000
 _AMBIGUOUS_UP_TO = 20
 _MANY_CODES = 100
+_FEWEST_COMPARED = 20
+_SAME_ORDER = 0.9999  # A rank correlation that survives rounding, and that no honest predictor reaches.
 # Each kind under geovane's word, then scikit-learn's.
 _IS_CLASSES = {
     "regression": False,
@@ -78,31 +81,42 @@ def read_target(y: Any, table: Table, target_type: str = "auto") -> Target:
     return Target(amounts, None)
 
 
-def refuse_giveaway(table: Table, columns: list[Any], target: Target, suspects: Container[Any]) -> None:
-    """Refuse a column that is the target or, if it is among the `suspects`, the target on another scale."""
+def refuse_giveaway(table: Table, columns: list[Any], target: Target, _: object = None) -> None:
+    """Refuse a column that is the target: under any name, on any scale, rounded, or with other labels."""
     known = np.flatnonzero(target.known)
-    some = known[sample(len(known), 50_000)]
-    wanted = target.values[some]
-    if len(some) < 20 or wanted.min() == wanted.max():
+    if len(known) < _FEWEST_COMPARED:
         return
+    # The few rows clear nearly every column.
+    samples = [known[sample(len(known), size)] for size in (200, 50_000)]
     for name in columns:
-        if table.is_numeric(name):
-            values = table.numbers(name)[some]
-            same = np.array_equal(values, wanted) or (name in suspects and _in_one_order(values, wanted))
-        elif target.classes is not None and name in suspects:
-            labels = np.asarray(table.column(name))[some].astype(str)
-            same = np.array_equal(pd.factorize(labels)[0], pd.factorize(wanted)[0])
-        else:
-            continue
-        if same:
+        if all(_may_be_target(table.column(name), rows, target, rows is samples[-1]) for rows in samples):
             raise ValueError(
                 f"The column {name!r} holds the target itself, or a rescaling of it, so every model would "
                 "look perfect. Leave it out of the columns."
             )
 
 
-def _in_one_order(a: np.ndarray, b: np.ndarray) -> bool:
-    return np.array_equal(pd.Series(a).rank(method="dense"), pd.Series(b).rank(method="dense"))
+def _may_be_target(column: Any, rows: np.ndarray, target: Target, surely: bool) -> bool:
+    """Whether some rows of a column match the target. Rows that can't show it count only if not `surely`."""
+    series = None if isinstance(column, np.ndarray) else nw.from_native(column, series_only=True)
+    cells = np.asarray(column[rows] if series is None else series[rows].to_native())
+    if cells.dtype.kind not in "fiub":
+        cells = np.where(pd.isna(cells), None, cells.astype(object))
+        if not isinstance(next((cell for cell in cells if cell is not None), ""), str | Number):
+            return False
+        if target.classes is None:
+            cells = parse_amounts(cells).values
+    filled = ~pd.isna(cells)
+    cells, wanted = cells[filled], target.values[rows][filled]
+    if len(wanted) < _FEWEST_COMPARED or wanted.min() == wanted.max():
+        return not surely
+    if target.classes is not None:
+        codes = pd.factorize(cells)[0]
+        return 2 * codes.max() < len(codes) and np.array_equal(codes, pd.factorize(wanted)[0])
+    if cells.min() == cells.max():
+        return False
+    ranks = [pd.Series(values).rank().to_numpy() for values in (cells, wanted)]
+    return abs(np.corrcoef(ranks)[0, 1]) > (_SAME_ORDER if surely else 0.99)
 
 
 def _one_column(y: Any, table: Table) -> Any:
