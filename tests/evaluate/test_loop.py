@@ -61,7 +61,7 @@ def test_groups_share_a_fold_under_any_splitter(cv):
     splits = read_splits(cv, X, None, view_of(X, Target(np.arange(300.0), None), groups="agent"))
     assert sorted(np.concatenate([test for _, test in splits])) == list(range(300))
     for train, test in splits:
-        assert len(train) + len(test) == 300 > len(test) > 0
+        assert len(train) > 100 and len(test) > 30
         assert not set(X["agent"][train]) & set(X["agent"][test])
 
 

@@ -12,8 +12,6 @@ from geovane._core.arrays import sample
 from geovane._kernels.earth import MEAN_RADIUS
 from geovane._kernels.folds import deal
 
-_BLOCKS_TO_A_FOLD = 10
-
 
 def balanced_folds(sizes: np.ndarray, n_splits: int, rng: np.random.RandomState) -> np.ndarray:
     """A fold for each group of rows, such that the folds hold about as many rows each."""
@@ -81,14 +79,14 @@ def _on_globe(xyz: np.ndarray, block: float) -> tuple[np.ndarray, np.ndarray]:
     return strip, np.where(2 * column <= -around, column + around, column) * (around > 1)
 
 
-def choose_block(xyz: np.ndarray, n_splits: int, planar: bool) -> float:
-    """The largest round size that leaves about ten well-filled blocks to a fold.
+def choose_block(xyz: np.ndarray, n_splits: int, planar: bool, to_a_fold: float = 10) -> float:
+    """The largest round size that leaves so many well-filled blocks to a fold.
 
     Each place counts once, and each block by its share of them, so neither many rows at one address nor far
     outliers sway the choice.
     """
     places = np.unique(xyz[:, sample(xyz.shape[1], 20_000)], axis=1)
-    wanted = min(_BLOCKS_TO_A_FOLD * n_splits, places.shape[1] / 2)
+    wanted = min(to_a_fold * n_splits, places.shape[1] / 2)
     top = math.ceil(math.log10(np.ptp(places, axis=1).max() or 1))
     for block in (float(f"{digit}e{power}") for power in range(top - 1, top - 9, -1) for digit in (5, 2, 1)):
         shares = np.bincount(block_numbers(places, block, planar)) / places.shape[1]

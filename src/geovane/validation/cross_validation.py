@@ -43,7 +43,7 @@ class OutOfFold:
 
 
 def run_folds(
-    work: Callable[[np.ndarray, np.ndarray], T],
+    work: Callable[[np.ndarray, np.ndarray], T] | list[Callable[[np.ndarray, np.ndarray], T]],
     splits: Splits,
     *,
     n_jobs: int | None = 1,
@@ -51,16 +51,18 @@ def run_folds(
 ) -> list[T]:
     """`work(train, test)` for each fold, in order. Several jobs run side by side in joblib's workers.
 
-    Each warning is issued once, after the last fold. A count of rows is the largest that any fold gave.
+    `work` may be a list with a function for each fold. Each warning is issued once, after the last fold.
+    A count of rows is the largest that any fold gave.
     """
-    for number, (train, test) in enumerate(splits, 1):
+    for train, test in splits:
         if not (len(train) and len(test)):
             raise ValueError(
-                f"Fold {number} has no rows to {'test' if len(train) else 'train on'}, once copies and "
+                f"A fold has no rows to {'test' if len(train) else 'train on'}, once copies and "
                 "groups are kept to one side. Use fewer folds, or a splitter that takes groups."
             )
-    jobs = (delayed(_run_quietly)(work, split) for split in splits)
-    workers = Parallel(min(thread_count(n_jobs), len(splits)), return_as="generator", max_nbytes=None)
+    works = work if isinstance(work, list) else [work] * len(splits)
+    jobs = (delayed(_run_quietly)(*job) for job in zip(works, splits, strict=True))
+    workers = Parallel(thread_count(n_jobs), return_as="generator", max_nbytes=None)
     results, counts, others = [], RowCounts(), {}
     for result, counted, warned in workers(jobs):
         results.append(result)

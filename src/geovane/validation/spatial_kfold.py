@@ -40,7 +40,12 @@ class Folds:
     fold: np.ndarray  # The fold that holds out each row.
     group: np.ndarray  # A number for each row's block, or for its whole fold if that was matched.
     block: float | None  # A block's side. None for folds that were matched.
-    strays: np.ndarray  # Whether a row is held out with its group while its own block is trained on.
+    block_fold: np.ndarray  # The fold of each row's block, which is `fold` unless groups overrule it.
+
+    @property
+    def strays(self) -> np.ndarray:
+        """Whether a row is held out with its group while its own block is trained on."""
+        return self.fold != self.block_fold
 
 
 @saved("spatial-k-fold")
@@ -122,13 +127,13 @@ class SpatialKFold(BaseEstimator, BaseCrossValidator):
         """
         reader, rows, frame, xyz = self._read(X)
         buffer = metres(self.buffer, "buffer", planar=frame.planar, zero_ok=True)
-        fold = self._assign(reader, rows, frame, xyz, groups).fold
+        folds = self._assign(reader, rows, frame, xyz, groups)
         everyone = PointTree.build(xyz, self.n_jobs) if buffer else None
         for one in range(self.n_splits):
-            held = fold == one
-            train = ~held
+            held, in_area = folds.fold == one, folds.block_fold == one
+            train = ~(held | in_area)
             if everyone is not None:
-                near = PointTree.build(xyz[:, rows.select(held)], self.n_jobs)
+                near = PointTree.build(xyz[:, rows.select(in_area)], self.n_jobs)
                 train[rows.present] &= near.count_within(everyone, frame.chord(buffer), self.n_jobs) == 0
                 if not train[rows.present].any():
                     raise ValueError(
@@ -162,18 +167,19 @@ class SpatialKFold(BaseEstimator, BaseCrossValidator):
         fold[~rows.present] = rng.permutation(unplaced) % self.n_splits
         group[rows.present], group[~rows.present] = numbers, numbers.max() + 1 + np.arange(unplaced)
         if groups is None:
-            return Folds(fold, group, block, np.zeros(len(fold), bool))
+            return Folds(fold, group, block, fold)
         groups = group_numbers(groups, len(fold))
         if groups.max() + 1 < self.n_splits:
             raise ValueError(f"n_splits={self.n_splits} needs as many groups, not {groups.max() + 1}.")
         linked = linked_blocks(group, groups)
         sizes = np.bincount(linked)
         if block and len(sizes) >= self.n_splits and sizes.max() * self.n_splits <= _FULLEST * len(fold):
-            return Folds(self._deal(sizes, rng)[linked], group, block, np.zeros(len(fold), bool))
+            fold = self._deal(sizes, rng)[linked]
+            return Folds(fold, group, block, fold)
         grouped = folds_of_groups(fold, groups, self.n_splits)
-        if (strays := (grouped != fold) & rows.present).any():
-            warn(CountWarning(int(strays.sum()), _STRAYED, _HELD_OUT_NEAR))
-        return Folds(grouped, group, block, strays)
+        if strays := np.count_nonzero((grouped != fold) & rows.present):
+            warn(CountWarning(strays, _STRAYED, _HELD_OUT_NEAR))
+        return Folds(grouped, group, block, np.where(rows.present, fold, grouped))
 
     def _block(self, xyz: np.ndarray, planar: bool) -> float:
         if self.block is None:

@@ -58,9 +58,11 @@ def read_splits(cv: Any, X: Any, y: Any, view: Viewpoint, random_state: Any = 0)
         leader = member[unit][observation]
     purged = []
     for train, test in masks:
-        tested = test[leader] if is_partition else test & test[leader]
-        trained = train[leader] & (train | (test & is_partition)) & ~_mask(unit[tested], len(units))[unit]
-        purged.append((rows[trained], rows[tested]))
+        if is_partition:
+            trained, tested = train | (test & train[leader]), test[leader]
+        else:
+            trained, tested = train & train[leader], test & test[leader]
+        purged.append((rows[trained & ~_mask(unit[tested], len(units))[unit]], rows[tested]))
     return purged
 
 
