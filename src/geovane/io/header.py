@@ -13,7 +13,7 @@ from geovane._core.inputs.location_columns import names_location
 from geovane.io.table_file import MAX_COLUMNS
 
 SAMPLE_ROWS = 500
-_TITLE_ROWS = 100
+_TITLE_ROWS = 400
 # Below a coordinate's name: ERDDAP's units, HXL's tags, the USGS's widths, or Markdown's rule.
 _NOTE = re.compile(r"(?i:\W*(?:deg|dec|grad|dd\b|°|#geo).*)|\d+[sn]|\W*-{3}\W*")
 
@@ -34,9 +34,15 @@ def is_blank(cell: Any) -> bool:
     return isinstance(cell, str) and not cell.strip()
 
 
+def _width(row: Sequence[Any]) -> int:
+    """How many cells are filled. A comment is one cell, whatever separators its prose holds."""
+    comment = bool(row) and str(row[0]).startswith("# ") and not names_location(row[1:MAX_COLUMNS])
+    return 1 if comment else len(row) - sum(map(is_blank, row))
+
+
 def find_header(rows: Sequence[Sequence[Any]]) -> Header | None:
     """The header among a grid's first rows, or None if they are all blank."""
-    filled = [sum(not is_blank(cell) for cell in row) for row in rows[:_TITLE_ROWS]]
+    filled = [_width(row) for row in rows[:_TITLE_ROWS]]
     # Only a row that is wider than all above it can be the header, so no row of data is taken for a title.
     widening = [at for at, count in enumerate(filled) if count > max(filled[:at], default=0)]
     if not widening:

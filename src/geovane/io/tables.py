@@ -27,7 +27,7 @@ from geovane.io.osm import is_osm
 from geovane.io.table_file import LoadedTable, Stored, TableFile, choose_sheet
 from geovane.io.workbook import Workbook
 
-_TEXT = (".csv", ".tsv", ".txt", ".tab", ".psv", ".dat")
+_TEXT = (".csv", ".tsv", ".txt", ".tab", ".psv", ".dat", ".rdb")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _GIS = (".gpkg", ".fgb", ".shp", ".kml", ".gpx")
 _ARROW = (".arrow", ".arrows", ".feather", ".ipc")

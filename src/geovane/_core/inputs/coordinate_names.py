@@ -11,9 +11,9 @@ _AXES = {
     "degrees": (
         "lon lng long longitude longitud longitudine longitudo longtitude längengrad laengengrad lengtegraad "
         "lengdegrad længdegrad pituusaste boylam bujur kinhđộ долгота довгота 经度 經度 経度 경도 देशांतर "
-        "देशान्तर দ্রাঘিমাংশ ลองจิจูด خطالطول",
+        "देशान्तर দ্রাঘিমাংশ ลองจิจูด خطالطول xgcswgs",
         "lat latitude latitud latitudine latitudo lattitude breitengrad breedtegraad breddegrad leveysaste "
-        "enlem lintang vĩđộ широта 纬度 緯度 위도 अक्षांश অক্ষাংশ ละติจูด خطالعرض",
+        "enlem lintang vĩđộ широта 纬度 緯度 위도 अक्षांश অক্ষাংশ ละติจูด خطالعرض ygcswgs",
     ),
     "projected": (
         "x easting eastings rechtswert ostwert xcoord xcoordinate coordx utmx",
@@ -74,8 +74,8 @@ class Coordinate(NamedTuple):
 
     @property
     def place(self) -> tuple[str, ...]:
-        """Its other words, but for those that only describe the axis."""
-        described = _set(f"{_NEGATIVE[self.axis]} {_POSITIVE[self.axis]}")
+        """Its other words, but for those that only describe the axis or the format."""
+        described = _set(f"{_NEGATIVE[self.axis]} {_POSITIVE[self.axis]}") | FORMAT_WORDS
         return tuple(word for word in self.others if _plain(word) not in described)
 
     @property
@@ -91,7 +91,9 @@ class Coordinate(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def words(name: Hashable) -> tuple[str, ...]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", str(name)).lower()
+    spaced = re.sub(
+        r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\b[XYxy])(?=[\u2e80-\ud7ff])", " ", str(name)
+    ).lower()
     spaced = re.sub(r"(خط|kinh|vĩ)[ _](?=ال|độ)", r"\1", unicodedata.normalize("NFC", spaced))
     # Python doesn't count the vowel signs of Indian scripts and Thai as letters.
     return tuple(re.findall(r"(?:[^\W\d_º]|[\u0300-\u036f\u0900-\u0e7f])+|\d+", spaced))

@@ -42,8 +42,10 @@ class _Sample:
 
     @property
     def is_unplaced(self) -> bool:
-        """Whether it is projected, but has no CRS."""
-        return not self.has_crs and bool((np.abs(self.locations.bounds) > (360, 90, 360, 90)).any())
+        """Whether it is taken for degrees, but is projected or packed as in 425010 for 42°50′10″."""
+        too_large = (np.abs(self.locations.bounds[self.present]) > (360, 90, 360, 90)).any(axis=1)
+        # One mistyped row among true degrees is a fault to name.
+        return self.locations.crs == WGS84 and too_large.sum() > self.has_crs * len(too_large) * 0.9
 
     @property
     def present(self) -> np.ndarray:
@@ -94,7 +96,7 @@ def distinct_sources(table: Table, crs: str | None) -> list[Source]:
     for one in sorted(filter(None, samples.values()), key=rank):
         if not any((best.source == active and not best.has_crs) or one.repeats(best) for best in kept):
             kept.append(one)
-    if any(one.has_crs for one in kept):  # Many published tables have projected points beside their degrees.
+    if any(one.has_crs and not one.is_unplaced for one in kept):  # Many tables have both.
         kept = [one for one in kept if one.source == active or not (one.is_points and one.is_unplaced)]
     # What can't be read stays, so that its fault is named, unless it is one column beside a sound location.
     chosen = {one.source for one in kept}

@@ -15,7 +15,8 @@ from geovane._core.inputs.location_columns import Source, halves, is_degrees
 from geovane._core.inputs.numbers import as_numbers, holds_numbers
 from geovane._core.inputs.table import Table
 
-# How numbers become x and y: "west" and "south" negate one, and "x first" or "y first" orders a pair.
+# How numbers become x and y: "west" and "south" negate one, "x first" or "y first" orders a pair, and "e7"
+# divides both by ten million, as Google's `latitudeE7` needs.
 Conventions = tuple[str, ...]
 NO_CRS = ""
 
@@ -40,6 +41,8 @@ def find_conventions(table: Table, source: Source, announce: bool = True) -> Con
         return ("x first" if axis == 0 else "y first",)
     if not is_degrees(source):
         return ()
+    if words(source[0])[-2:] == ("e", "7"):
+        return ("e7",)
     return tuple(side for axis, side in enumerate(("west", "south")) if _is_negated(table, source, axis))
 
 
@@ -66,6 +69,8 @@ def read_source(table: Table, source: Source, crs: str | None, conventions: Conv
             _axis(table, half, sides if angles else None)
             for half, sides in zip(halves(source), ("EW", "NS"), strict=True)
         )
+    if "e7" in conventions:
+        x, y = x / 1e7, y / 1e7
     # A file that says "W" may have its minus signs too.
     x, y = -np.abs(x) if "west" in conventions else x, -np.abs(y) if "south" in conventions else y
     if len(source) == 1 or is_degrees(source):
