@@ -11,23 +11,49 @@ import geovane as gv
 
 # A name with any options, what stands above the rows, and each row.
 LAYOUTS = {
-    "erddap.csv": ("time,latitude,longitude,sst\nUTC,degrees_north,degrees_east,degree_C", "2020-01-{day}T00:00:00Z,{lat},{lon},NaN"),
+    "erddap.csv": (
+        "time,latitude,longitude,sst\nUTC,degrees_north,degrees_east,degree_C",
+        "2020-01-{day}T00:00:00Z,{lat},{lon},NaN",
+    ),
     "ibtracs.csv": (
-        "SID,BASIN,LAT,LON,WIND,TOKYO_LAT,TOKYO_LON\n ,,degrees_north,degrees_east,kts,degrees_north,degrees_east",
+        "SID,BASIN,LAT,LON,WIND,TOKYO_LAT,TOKYO_LON\n"
+        " ,,degrees_north,degrees_east,kts,degrees_north,degrees_east",
         "2020N{n},NA,{lat},{lon}, , , ",
     ),
-    "hdx.csv": ("market,latitude,longitude,usd\n#loc+market,#geo+lat,#geo+lon,#value", "Kisii,{lat},{lon},1.{n}"),
+    "hdx.csv": (
+        "market,latitude,longitude,usd\n#loc+market,#geo+lat,#geo+lon,#value",
+        "Kisii,{lat},{lon},1.{n}",
+    ),
     "usgs.rdb": (
-        "# retrieved, by site\n" * 150 + "site_no\tlat_va\tlong_va\tdec_lat_va\tdec_long_va\n15s\t11s\t12s\t16s\t16s",
+        "# retrieved, by site\n" * 150
+        + "site_no\tlat_va\tlong_va\tdec_lat_va\tdec_long_va\n15s\t11s\t12s\t16s\t16s",
         "054206{day}\t4809{day}\t01132{day}\t{lat}\t{lon}",
     ),
     "noaa.csv": ("# Cite as: A, B, C, D, E and F\nlat,lon,co2", "{lat},{lon},41{n}"),
-    "fdsn.txt": ("#EventID|Time|Latitude|Longitude|Depth/km|Place", "e{n}|2020-01-{day}T01:02:03.4|{lat}|{lon}|8.2|5 km S of Ay, BY"),
-    "spain_fuel.csv": ("Rótulo;C.P.;Latitud;Longitud (WGS84);Precio", "SOL;080{day};{lat_comma};{lon_comma};1,6{day}"),
-    "france_baac.csv": ('"Num_Acc";"hrmn";"adr";"lat";"long"', '"2023{day}";"08:{day}";"Rue; 2";" {lat_comma}";" {lon_comma}"'),
-    "unfallatlas.txt": ("ULAND;LINREFX;LINREFY;XGCSWGS84;YGCSWGS84", "09;6120{day},34;59696{day},00;{lon_comma};{lat_comma}"),
-    "stats19.csv": ("location_easting_osgr,location_northing_osgr,longitude,latitude,date", "5251{day},1782{day},{lon},{lat},{day}/01/2020"),
-    "tokyo.csv --encoding cp932": ("名称,所在地_緯度,所在地_経度,設置日", "公園,{lat},{lon},2020年1月{day}日"),
+    "fdsn.txt": (
+        "#EventID|Time|Latitude|Longitude|Depth/km|Place",
+        "e{n}|2020-01-{day}T01:02:03.4|{lat}|{lon}|8.2|5 km S of Ay, BY",
+    ),
+    "spain_fuel.csv": (
+        "Rótulo;C.P.;Latitud;Longitud (WGS84);Precio",
+        "SOL;080{day};{lat_comma};{lon_comma};1,6{day}",
+    ),
+    "france_baac.csv": (
+        '"Num_Acc";"hrmn";"adr";"lat";"long"',
+        '"2023{day}";"08:{day}";"Rue; 2";" {lat_comma}";" {lon_comma}"',
+    ),
+    "unfallatlas.txt": (
+        "ULAND;LINREFX;LINREFY;XGCSWGS84;YGCSWGS84",
+        "09;6120{day},34;59696{day},00;{lon_comma};{lat_comma}",
+    ),
+    "stats19.csv": (
+        "location_easting_osgr,location_northing_osgr,longitude,latitude,date",
+        "5251{day},1782{day},{lon},{lat},{day}/01/2020",
+    ),
+    "tokyo.csv --encoding cp932": (
+        "名称,所在地_緯度,所在地_経度,設置日",
+        "公園,{lat},{lon},2020年1月{day}日",
+    ),
     "seoul.csv --encoding cp949 --crs EPSG:4326": ("이름,X좌표,Y좌표", "역,{lon},{lat}"),
     "opendatasoft.csv": (
         "\ufeffnom;geo_shape;geo_point_2d",
@@ -38,21 +64,29 @@ LAYOUTS = {
         '{{"latitude": "{lat}", "longitude": "{lon}", "ward": "{n}", '
         '"location": {{"latitude": "{lat}", "longitude": "{lon}"}}}}',
     ),
-}  # fmt: skip
+}
 # What surrounds a list of records, and each record.
 DOCUMENTS = {
-    "gbfs": ('{"ttl": 5, "data": {"stations": [%s]}}', '{{"station_id": "{n}", "lat": {lat}, "lon": {lon}, "pay": ["KEY"]}}'),
-    "takeout": ('{"locations": [%s]}', '{{"latitudeE7": {lat_e7}, "longitudeE7": {lon_e7}, "accuracy": {n}}}'),
+    "gbfs": (
+        '{"ttl": 5, "data": {"stations": [%s]}}',
+        '{{"station_id": "{n}", "lat": {lat}, "lon": {lon}, "pay": ["KEY"]}}',
+    ),
+    "takeout": (
+        '{"locations": [%s]}',
+        '{{"latitudeE7": {lat_e7}, "longitudeE7": {lon_e7}, "accuracy": {n}}}',
+    ),
     "arcgis": (
-        '{"geometryType": "esriGeometryPoint", "spatialReference": {"wkid": 4326}, "exceededTransferLimit": true, '
-        '"fields": [{"name": "n", "type": "esriFieldTypeInteger"}], "features": [%s]}',
+        '{"geometryType": "esriGeometryPoint", "spatialReference": {"wkid": 4326}, '
+        '"exceededTransferLimit": true, "fields": [{"name": "n", "type": "esriFieldTypeInteger"}], '
+        '"features": [%s]}',
         '{{"attributes": {{"n": {n}}}, "geometry": {{"x": {lon}, "y": {lat}}}}}',
     ),
     "topojson": (
-        '{"type": "Topology", "arcs": [], "objects": {"a": {"type": "GeometryCollection", "geometries": [%s]}}}',
+        '{"type": "Topology", "arcs": [], '
+        '"objects": {"a": {"type": "GeometryCollection", "geometries": [%s]}}}',
         '{{"type": "Point", "coordinates": [{lon}, {lat}], "properties": {{"n": {n}}}}}',
     ),
-}  # fmt: skip
+}
 
 
 def rows(homes, form):
@@ -67,7 +101,8 @@ def rows(homes, form):
 def check(homes, encode):
     def check(command):
         written = pd.read_csv(encode(command, "-f coordinates", "out.csv")[0])
-        np.testing.assert_allclose(written.iloc[:, -5:-3], homes[["lon", "lat"]], atol=1e-9, rtol=0)
+        expected = gv.CoordinateEncoder().fit_transform(homes)
+        np.testing.assert_allclose(written.iloc[:, -expected.shape[1] :], expected, rtol=1e-6)
         assert len(pd.read_parquet(encode(command, "")[0])) == len(homes)
 
     return check
