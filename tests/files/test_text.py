@@ -149,6 +149,20 @@ def test_degrees_minutes_and_seconds(read, written):
     assert (homes["lat"][0], homes["lon"][0]) == pytest.approx((25.773889, -80.5), abs=1e-6)
 
 
+@pytest.mark.parametrize("written", ["80.5-", "(80.5)", "−80,5", "\uff0d\uff18\uff10\uff0e\uff15"])
+def test_other_ways_to_write_a_minus(read, written):
+    cells = read(
+        saved_as([["lat", "lon", "price"], ["1.5", written, written.replace(",", ".")]]), target="price"
+    )
+    assert cells.loc[0, ["lon", "price"]].tolist() == [-80.5, -80.5]
+
+
+def test_a_row_of_units_is_left_out_but_not_an_unknown_place(read):
+    with pytest.warns(GeovaneWarning, match="holds units"):
+        assert len(read("lat,lon,price\n-,-,$\n1,2,3\n")) == 1
+    assert len(read("lat,lon,name\n-,-,a\n1,2,b\n")) == 2
+
+
 @pytest.mark.parametrize("written", ["25°46'26\"E", "25°76'", "-25°S", "25.5°30'", "north", "1.2.3"])
 def test_a_bad_coordinate_names_its_line(read, written):
     with pytest.raises(ValueError, match=r"Line 5 of .*homes.csv has .* in column 'lat'"):

@@ -22,9 +22,14 @@ from geovane._core.inputs.geoarrow import (
     bookkeeping_columns,
     declared_geometry,
     decode,
+    details_of,
+    geometry_names,
     geoparquet_of,
+    to_wkb,
+    wkb_field,
 )
-from geovane.io.geometry import as_shapes, details_of, geometry_names, settle_crs, to_wkb, wkb_field
+from geovane._core.inputs.geometries import as_shapes
+from geovane.io.crs import settle_crs
 from geovane.io.table_file import TableFile
 
 PARQUET = (".parquet", ".geoparquet", ".pq")

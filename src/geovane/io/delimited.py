@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import reduce
@@ -14,8 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from geovane._core.inputs.header import SAMPLE_ROWS, is_blank
 from geovane.io.dialect import Dialect
-from geovane.io.header import SAMPLE_ROWS, is_blank
 from geovane.io.table_file import Stored, TableFile
 
 MAX_LINE = 2**28
@@ -34,7 +35,7 @@ class DelimitedFile(TableFile):
         has_quotes, size = self._scan()
         with self._lines() as lines:
             sample = list(_first_lines(lines))
-        if "\0" in "".join(sample[:2]):
+        if "\0" in "".join(sample[:1]):  # As in UTF-16.
             raise stored.not_text(self._encoding)
         if (dialect := Dialect.of(sample, _checked(separator))) is None:
             raise ValueError(f"{self.path} is empty. A table needs a header, with its rows below.")
@@ -53,23 +54,21 @@ class DelimitedFile(TableFile):
                 has_quotes, size = has_quotes or b'"' in piece, size + len(piece)
                 run = 0 if b"\n" in piece or b"\r" in piece else run + len(piece)
                 if (longest := max(longest, run)) >= MAX_LINE:
-                    raise ValueError(
-                        f"{self.path} has a line of over {MAX_LINE:,} bytes, which is the limit."
-                    )
+                    raise ValueError(f"{self.path} has a line over the limit of {MAX_LINE:,} bytes.")
         self._block = min(_BLOCK_BYTES + 3 * longest, 4 * size + 2**10)
         return has_quotes, size
 
     def _batches(self) -> Iterator[pa.Table]:
-        unchecked = self._quoting
+        checked = False
         try:
             for table in self._parsed():
                 margins = (column for at, column in enumerate(table.columns) if at not in self._columns)
                 # Arrow lets an open quote swallow the rows below it.
-                if any(not _blank(column).all() for column in margins) or (unchecked and _spans_lines(table)):
-                    unchecked = self._check()
-                yield self._without_blank_rows(table.select(list(self._columns))).rename_columns(
-                    self.schema.names
-                )
+                if not checked and (_spans_lines(table) or not all(_blank(one).all() for one in margins)):
+                    self._check()
+                    checked = True
+                table = table.select(list(self._columns)).rename_columns(self.schema.names)
+                yield _without_blank_rows(table)
         except (pa.ArrowInvalid, UnicodeError) as error:
             self._check()
             if "Empty CSV" not in str(error):
@@ -77,11 +76,8 @@ class DelimitedFile(TableFile):
 
     def _parsed(self) -> Iterator[pa.Table]:
         dialect, names = self._dialect, [str(position) for position in range(self._dialect.width)]
-        source, above, encoding = (
-            self._stored.open(),
-            dialect.header_lines,
-            self._encoding.removesuffix("-sig"),
-        )
+        source, above = self._stored.open(), dialect.header_lines
+        encoding = self._encoding.removesuffix("-sig")
         if dialect.padded:
             with self._lines(above) as lines:
                 padding = rf'("[^"]*")|(?:^|(?<={re.escape(dialect.separator)})) +| +(?=\r?$)'
@@ -105,21 +101,14 @@ class DelimitedFile(TableFile):
             while batch := list(islice(blocks, _BATCH_BYTES // _BLOCK_BYTES)):
                 yield pa.Table.from_batches(batch)
 
-    def _without_blank_rows(self, table: pa.Table) -> pa.Table:
-        """Spreadsheets save a blank row as ",,,". In a table of locations alone, it is a missing one."""
-        first, *others = table.columns
-        if not others or not all(column.null_count for column in others):
-            return table
-        blank = _blank(first) & (len(others) > 1 or np.asarray(first.is_valid()))
-        return table.filter(~blank | np.asarray(reduce(pc.or_, (column.is_valid() for column in others))))
-
-    def _check(self) -> bool:
+    def _check(self) -> None:
         """Name the first line that is at fault, if there is one."""
-        return not all(self._line_numbers())
+        deque(self._line_numbers(), maxlen=0)
 
     def _line_numbers(self) -> Iterator[int]:
         """The line on which each row starts, which Arrow doesn't know."""
         dialect, line = self._dialect, self._dialect.header_lines + 1
+        has_margins = len(self._columns) < dialect.width
         quoting: Any = csv.QUOTE_MINIMAL if self._quoting else csv.QUOTE_NONE
         with self._lines(dialect.header_lines) as lines:
             rows = csv.reader(
@@ -128,16 +117,15 @@ class DelimitedFile(TableFile):
             )  # fmt: skip
             with suppress(csv.Error):
                 for row in rows:
-                    if len(row) > dialect.width or not all(
-                        at in self._columns or is_blank(cell) for at, cell in enumerate(row)
-                    ):
+                    margins = (cell for at, cell in enumerate(row) if at not in self._columns)
+                    if len(row) > dialect.width or (has_margins and not all(map(is_blank, margins))):
                         raise ValueError(
                             f"Line {line} of {self.path} has {len(row)} fields, but the header names "
                             f"{len(self._columns)}. Put quotes around any cell that holds "
                             f"{dialect.separator!r}, or name the true one with separator=."
                         )
-                    kept = len(self._columns) == 1 or (len(self._columns) == 2 and not row[:1] > [""])
-                    if row and (kept or any(row[1:]) or row[0].strip()):
+                    kept = len(self._columns) == 1 or (len(self._columns) == 2 and not any(row))
+                    if row and (kept or any(row[1:]) or row[0].strip()):  # As in `_without_blank_rows`.
                         yield line
                     line = dialect.header_lines + rows.line_num + 1
                 return
@@ -169,6 +157,15 @@ def _first_lines(lines: Iterator[str], size: int = _BLOCK_BYTES) -> Iterator[str
         yield line[: 2 * _BLOCK_BYTES]
         if (size := size - len(line)) < 0 and number > 10:
             return
+
+
+def _without_blank_rows(table: pa.Table) -> pa.Table:
+    """Spreadsheets save a blank row as ",,,". In a table of locations alone, it is a missing one."""
+    first, *others = table.columns
+    if not others or not all(column.null_count for column in others):
+        return table
+    blank = _blank(first) & (len(others) > 1 or np.asarray(first.is_valid()))
+    return table.filter(~blank | np.asarray(reduce(pc.or_, (column.is_valid() for column in others))))
 
 
 def _blank(column: pa.ChunkedArray) -> np.ndarray:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 
+from geovane._core.inputs.header import Header, find_header, is_blank
 from geovane._core.inputs.numbers import decimal_mark
-from geovane.io.header import Header, find_header, is_blank
 
 _SEPARATORS = "\t;|,"  # The earlier is the less likely to stand inside a cell.
 _QUOTED = re.compile(r'\s*"(?:[^"]|"")*"\s*')

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 import pyogrio
 
 from geovane._core.earth.crs import WGS84
-from geovane.io.geometry import crs_for_numbers, settle_crs, wkb_field
+from geovane._core.inputs.geoarrow import wkb_field
+from geovane.io.crs import crs_for_numbers, settle_crs
 from geovane.io.table_file import LoadedTable, Stored, choose_sheet
 
 # GDAL picks a driver by what a file starts with, and some drivers open the files and servers that it names.
@@ -65,7 +66,8 @@ def read_gis(
         return LoadedTable(path, table)
     shapes, table = table[""], table.drop_columns("")
     name = "geometry" if "geometry" not in table.column_names else about["geometry_name"] or "wkb_geometry"
-    declared = WGS84 if about["crs"] == "EPSG:4979" else about["crs"]  # The same, with heights.
+    declared = about["crs"] or (driver == "TopoJSON" and WGS84)
+    declared = WGS84 if declared == "EPSG:4979" else declared  # The same, with heights.
     field = wkb_field(name, crs_for_numbers(settle_crs(declared, crs, path), crs, shapes))
     return LoadedTable(path, table.append_column(field, shapes), typed_by_hand=suffix == ".kml")
 

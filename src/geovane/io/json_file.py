@@ -12,13 +12,14 @@ import shapely
 
 from geovane._core.earth.crs import WGS84
 from geovane._core.garbage import collector_paused
-from geovane._core.inputs.geometries import from_geojson, is_geojson
+from geovane._core.inputs.cell_types import as_column
+from geovane._core.inputs.geoarrow import to_wkb, wkb_field
+from geovane._core.inputs.geometries import as_shapes, from_geojson, is_geojson
 from geovane._core.inputs.records import find_records, record_columns
-from geovane.io.geometry import as_shapes, crs_for_numbers, settle_crs, to_wkb, wkb_field
-from geovane.io.table_file import LoadedTable, Stored, as_column
+from geovane.io.crs import crs_for_numbers, settle_crs
+from geovane.io.table_file import LoadedTable, Stored
 
-LINES = (".jsonl", ".ndjson", ".geojsonl", ".geojsons", ".geojsonseq")
-SUFFIXES = (".geojson", ".json", ".topojson", *LINES)
+SUFFIXES = (".json", ".jsonl", ".geojson", ".geojsonl", ".geojsons", ".ndjson", ".topojson")
 
 
 @collector_paused()
@@ -26,6 +27,8 @@ def read_json(stored: Stored, crs: str | None, encoding: str | None, sheet: str 
     """The records of a file, which may hold one document or one on each line."""
     with stored.text(stored.codec(encoding)) as lines:
         documents = _documents(lines.read(), stored)
+    if not documents:
+        raise ValueError(f"{stored.path} is empty.")
     top = documents[0] if len(documents) == 1 and isinstance(documents[0], dict) else {}
     if top.get("type") == "Topology" or "geometryType" in top:
         from geovane.io.gis import read_gis
@@ -66,7 +69,7 @@ def _documents(text: str, stored: Stored) -> list[Any]:
             at = end
     except json.JSONDecodeError as error:
         # In a file of lines, the parser only notices an unfinished one on the next.
-        line = text.count("\n", 0, at) + 1 if documents or stored.suffix in LINES else error.lineno
+        line = text.count("\n", 0, at) + 1 if documents or stored.suffix.endswith("l") else error.lineno
         raise ValueError(f"Line {line} of {stored.path} is not valid JSON: {error.msg}.") from None
     except RecursionError:
         raise ValueError(f"{stored.path} is nested too deep to be a table.") from None

@@ -2,13 +2,11 @@
 
 import codecs
 import io
-import json
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import date, datetime, time
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -37,20 +35,15 @@ class Stored:
 
     @property
     def size(self) -> int:
-        return (
-            zipfile.ZipFile(self.path).getinfo(self.member).file_size
-            if self.member
-            else self.path.stat().st_size
-        )
+        if self.member:
+            return zipfile.ZipFile(self.path).getinfo(self.member).file_size
+        return self.path.stat().st_size
 
     @property
     def for_gdal(self) -> str:
-        path = self.path.resolve()
-        return (
-            f"/vsizip/{{{path}}}/{self.member}"
-            if self.member
-            else f"{'/vsigzip/' * (path.suffix == '.gz')}{path}"
-        )
+        if self.member:
+            return f"/vsizip/{{{self.path.resolve()}}}/{self.member}"
+        return f"{'/vsigzip/' * (self.path.suffix == '.gz')}{self.path.resolve()}"
 
     def open(self) -> Any:
         return zipfile.ZipFile(self.path).open(self.member) if self.member else pa.input_stream(self.path)
@@ -168,23 +161,6 @@ class LoadedTable(TableFile):
 
     def _batches(self) -> Iterator[pa.Table]:
         yield self._table
-
-
-def as_column(cells: Sequence[Any]) -> pa.Array:
-    """Python's values of one type as that type; any mixture as text, so that no cell is lost."""
-    kinds = set(map(type, cells)) - {type(None)}
-    if kinds == {date, datetime}:  # In a workbook, a time of midnight comes as a date.
-        return pa.array([datetime.combine(cell, time()) if type(cell) is date else cell for cell in cells])
-    if kinds & {list, dict}:
-        return pa.array(map(as_json, cells), pa.string()).cast(pa.json_())
-    if len(kinds) == 1 or kinds == {int, float}:
-        with suppress(OverflowError, pa.ArrowException):
-            return pa.array(cells)
-    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
-
-
-def as_json(value: Any) -> str | None:
-    return None if value is None else json.dumps(value, default=str, ensure_ascii=False)
 
 
 def choose_sheet(path: Path, located: Sequence[str], every: Sequence[str], sheet: str | None) -> str:

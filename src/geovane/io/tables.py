@@ -14,6 +14,8 @@ import pyarrow as pa
 from geovane._core.earth.crs import as_pyproj, read_crs
 from geovane._core.errors import as_list
 from geovane._core.garbage import collector_paused
+from geovane._core.inputs.frames import Columns, location_sources, read_target_column, to_frame
+from geovane._core.inputs.geoarrow import to_wkb, wkb_field
 from geovane._core.inputs.location_columns import is_degrees, names_location, stem
 from geovane._core.inputs.reader import LocationReader
 from geovane._core.inputs.sources import read_source
@@ -21,8 +23,6 @@ from geovane._core.inputs.table import Table
 from geovane.io import columnar, json_file
 from geovane.io.atomic import AnyPath
 from geovane.io.delimited import DelimitedFile
-from geovane.io.frames import Columns, location_sources, read_target_column, to_frame
-from geovane.io.geometry import to_wkb, wkb_field
 from geovane.io.osm import is_osm
 from geovane.io.table_file import LoadedTable, Stored, TableFile, choose_sheet
 from geovane.io.workbook import Workbook
@@ -120,11 +120,8 @@ def open_table(
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(stored.path))
     if stored.suffix in (".zip", ".kmz"):
         stored, sheet = _member(stored.path, sheet)
-    file = (
-        DelimitedFile(stored, encoding, separator)
-        if stored.suffix in _TEXT
-        else _typed(stored, crs, encoding, sheet)
-    )
+    is_text = stored.suffix in _TEXT
+    file = DelimitedFile(stored, encoding, separator) if is_text else _typed(stored, crs, encoding, sheet)
     file.decimal = decimal or file.decimal
     return file
 
@@ -149,13 +146,9 @@ def _typed(stored: Stored, crs: str | None, encoding: str | None, sheet: str | N
         from geovane.io.osm_table import read_osm_table
 
         objects = read_osm_table(path, sheet and sheet.split(","))
-        tags = pa.Table.from_pandas(objects.drop(columns="geometry"), preserve_index=False)
-        return LoadedTable(
-            path, tags.append_column(wkb_field("geometry", objects.crs.srs), to_wkb(objects.geometry))
-        )
-    known = ", ".join(
-        (*_TEXT[:2], ".xlsx", ".parquet", ".arrows", ".json", ".jsonl", ".geojson", *_GIS, ".zip")
-    )
+        shapes = wkb_field("geometry", objects.crs.srs), to_wkb(objects.pop("geometry"))
+        return LoadedTable(path, pa.Table.from_pandas(objects, preserve_index=False).append_column(*shapes))
+    known = ", ".join((*_TEXT[:2], ".xlsx", ".parquet", ".arrows", *json_file.SUFFIXES[:3], *_GIS, ".zip"))
     raise ValueError(f"The suffix of {path} names no format that geovane reads. It reads {known}.")
 
 
@@ -172,9 +165,8 @@ def _member(path: Path, sheet: str | None) -> tuple[Stored, str | None]:
     layers = [name for name in every if not name.lower().endswith((".json", *_TEXT))]
     texts = [name for name in every if name.lower().endswith(_TEXT)]
     located = layers or [name for name in texts if _names_location(Stored(path, name))]
-    return Stored(
-        path, choose_sheet(path, located or [n for n in texts if not n.endswith(".txt")], every, sheet)
-    ), None
+    likely = located or [name for name in texts if not name.endswith(".txt")]
+    return Stored(path, choose_sheet(path, likely, every, sheet)), None
 
 
 def _names_location(stored: Stored) -> bool:

@@ -4,11 +4,11 @@ import pyarrow as pa
 
 from geovane._core.earth.crs import WGS84, read_crs
 from geovane._core.inputs.cell_types import with_decimal_points, with_types
+from geovane._core.inputs.frames import Columns, axes_as_told, to_frame
+from geovane._core.inputs.geoarrow import geometry_names, to_wkb, wkb_field
 from geovane._core.inputs.reader import LocationReader
 from geovane._core.inputs.sources import find_conventions, holds_pairs
 from geovane._core.inputs.table import Table
-from geovane.io.frames import Columns, axes_as_told, to_frame
-from geovane.io.geometry import geometry_names, to_wkb, wkb_field
 from geovane.io.table_file import TableFile
 
 

@@ -7,10 +7,11 @@ from typing import Any
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
+from geovane._core.inputs.cell_types import as_column
 from geovane._core.inputs.coordinate_names import coordinate
+from geovane._core.inputs.header import SAMPLE_ROWS, find_header, is_blank
 from geovane._core.inputs.numbers import decimal_mark
-from geovane.io.header import SAMPLE_ROWS, find_header, is_blank
-from geovane.io.table_file import LoadedTable, as_column, choose_sheet
+from geovane.io.table_file import LoadedTable, choose_sheet
 
 
 class Workbook(LoadedTable):

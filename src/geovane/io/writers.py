@@ -19,10 +19,10 @@ from numpy.lib import format as npy
 from scipy import sparse
 
 from geovane._core.errors import GeovaneWarning, warn
-from geovane._core.inputs.cell_types import is_binary, is_text
+from geovane._core.inputs.cell_types import as_json, is_binary, is_text
+from geovane._core.inputs.geoarrow import details_of, geometry_names
+from geovane._core.inputs.geometries import as_shapes
 from geovane.io.atomic import AnyPath
-from geovane.io.geometry import as_shapes, details_of, geometry_names
-from geovane.io.table_file import as_json
 
 _FORMATS = {
     ".csv": "csv",

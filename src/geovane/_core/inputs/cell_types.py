@@ -1,7 +1,10 @@
-"""Giving a file's columns of text the types that lose nothing, so that zip codes and long ids stay text."""
+"""Giving a file's cells the types that lose nothing, so that zip codes and long ids stay text."""
 
+import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import date, datetime, time
 from typing import Any
 
 import polars as pl
@@ -93,6 +96,23 @@ def _changed(table: pa.Table, types: Types, change: Callable[[pl.Expr, Type], pl
     for at, column in zip(map(int, chosen), frame.select(changes).to_arrow().columns, strict=True):
         fields[at], columns[at] = pa.field(fields[at].name, column.type), column
     return pa.table(columns, schema=pa.schema(fields, table.schema.metadata))
+
+
+def as_column(cells: Sequence[Any]) -> pa.Array:
+    """Python's values of one type as that type; any mixture as text, so that no cell is lost."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds == {date, datetime}:  # In a workbook, a time of midnight comes as a date.
+        return pa.array([datetime.combine(cell, time()) if type(cell) is date else cell for cell in cells])
+    if kinds & {list, dict}:
+        return pa.array(map(as_json, cells), pa.string()).cast(pa.json_())
+    if len(kinds) == 1 or kinds == {int, float}:
+        with suppress(OverflowError, pa.ArrowException):
+            return pa.array(cells)
+    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+
+
+def as_json(value: Any) -> str | None:
+    return None if value is None else json.dumps(value, default=str, ensure_ascii=False)
 
 
 def is_text(column: pa.ChunkedArray | pa.Field) -> bool:

@@ -19,6 +19,8 @@ _PART = r"(\d+(?:[.,]\d+)?)"
 _ANGLE = re.compile(
     rf"""([NSEW]?)\s*([-+]?){_PART}(?:[°º˚D:\s-]+(?:{_PART}(?:['′’\xb4M:\s-]+(?:{_PART}["″”'′’\xb4]*)?)?)?)?\s*([NSEW]?)"""
 )
+# Full-width characters, dashes and decimal commas.
+_PLAIN_SIGNS = {code + 0xFEE0: code for code in range(33, 127)} | str.maketrans("−–,", "--.")
 _NUMBER = r"[-+]?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
 # Socrata's portals put an address on the lines above, and some add a height.
 _PLAIN_PAIR = re.compile(
@@ -57,7 +59,8 @@ def parse_coordinates(texts: Texts, name: Hashable, decimal: str, hemispheres: s
 
 
 def _degrees(cell: str, hemispheres: str) -> float:
-    found = _ANGLE.fullmatch(cell.strip().upper().replace("−", "-").replace("–", "-").replace(",", "."))
+    text = cell.strip().translate(_PLAIN_SIGNS).upper()
+    found = _ANGLE.fullmatch(re.sub(r"^\((.+)\)$|^(\d.*)-$", r"-\1\2", text))  # Accountants' minus signs.
     if not found:
         return math.nan
     before, sign, *parts, after = found.groups("")

@@ -1,4 +1,4 @@
-"""What GeoArrow and GeoParquet say about the columns of an Arrow table."""
+"""Geometry columns of Arrow tables, as GeoArrow and GeoParquet describe them."""
 
 import json
 from functools import lru_cache
@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import shapely
 
-from geovane._core.earth.crs import WGS84
+from geovane._core.earth.crs import WGS84, as_pyproj
 
 EXTENSION = b"ARROW:extension:name"
 DETAILS = b"ARROW:extension:metadata"
@@ -73,3 +74,27 @@ def decode(column: pa.Array | pa.ChunkedArray, encoding: str) -> np.ndarray:
 
     schema = pa.schema([pa.field("geometry", column.type, metadata={EXTENSION: encoding})])
     return np.asarray(geopandas.GeoDataFrame.from_arrow(pa.table([column], schema=schema)).geometry.array)
+
+
+def wkb_field(name: str, crs: str | None, edges: str | None = None) -> pa.Field:
+    known = None if crs is None else as_pyproj(crs)
+    details = {"crs": known and known.to_json_dict()} | ({"edges": edges} if edges else {})
+    return pa.field(
+        name, pa.large_binary(), metadata={EXTENSION: "geoarrow.wkb", DETAILS: json.dumps(details)}
+    )
+
+
+def geometry_names(schema: pa.Schema) -> list[str]:
+    """The geometry columns, the primary one first."""
+    primary = geoparquet_of(schema).get("primary_column")
+    names = [field.name for field in schema if (field.metadata or {}).get(EXTENSION) == b"geoarrow.wkb"]
+    return sorted(names, key=lambda name: name != primary)
+
+
+def details_of(field: pa.Field) -> dict[str, Any]:
+    """A geometry column's "crs", as PROJJSON or None, and its "edges" unless they are straight."""
+    return json.loads(field.metadata[DETAILS])
+
+
+def to_wkb(shapes: Any) -> pa.Array:
+    return pa.array(shapely.to_wkb(np.asarray(shapes), flavor="iso"), pa.large_binary())

@@ -87,6 +87,10 @@ def parse_geometries(values: np.ndarray, name: Hashable) -> np.ndarray:
     return shapes
 
 
+def as_shapes(column: Any, name: Hashable = "geometry") -> np.ndarray:
+    return parse_geometries(np.array(column, object), name)
+
+
 def _from_wkt(texts: list[str]) -> np.ndarray:
     """WKT, which PostGIS starts with a CRS: SRID=4326;POINT (1 2)."""
     srids = {at: found for at, text in enumerate(texts) if (found := _SRID.match(text))}

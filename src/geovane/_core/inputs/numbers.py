@@ -111,9 +111,11 @@ def plain_numbers(cells: pa.Array) -> np.ndarray:
 def _formatted(cells: pa.Array, decimal: str) -> np.ndarray:
     group = f"(?:[{'.' if decimal == ',' else ','}'’]|{_SPACE})"
     percent = np.asarray(pc.ends_with(cells, "%").fill_null(False))
+    cells = pc.utf8_normalize(cells, "NFKC")  # For full-width digits.
     for pattern, replacement in (
         ("−", "-"),
         (rf"^({_CURRENCY}?){_SPACE}*\((.+)\)$", r"-\1\2"),  # An accountant's minus.
+        (r"^([0-9].*)-$", r"-\1"),  # SAP's.
         (rf"^(-?){_CURRENCY}{_SPACE}*|{_SPACE}*(?:{_CURRENCY}|%)$", r"\1"),
     ):
         cells = pc.replace_substring_regex(cells, pattern, replacement)

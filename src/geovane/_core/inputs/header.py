@@ -9,13 +9,15 @@ from typing import Any
 
 from geovane._core.errors import GeovaneWarning, warn
 from geovane._core.inputs.coordinate_names import coordinate
+from geovane._core.inputs.gaps import is_gap
 from geovane._core.inputs.location_columns import names_location
-from geovane.io.table_file import MAX_COLUMNS
 
 SAMPLE_ROWS = 500
 _TITLE_ROWS = 400
+_NAMES_READ = 20_000
 # Below a coordinate's name: ERDDAP's units, HXL's tags, the USGS's widths, or Markdown's rule.
 _NOTE = re.compile(r"(?i:\W*(?:deg|dec|grad|dd\b|°|#geo).*)|\d+[sn]|\W*-{3}\W*")
+_UNIT = re.compile(r"[$€£%]|\[.+\]|[kcm]?m[²³23]|[kc]m|kg|°[CF]|USD|EUR")
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def is_blank(cell: Any) -> bool:
 
 def _width(row: Sequence[Any]) -> int:
     """How many cells are filled. A comment is one cell, whatever separators its prose holds."""
-    comment = bool(row) and str(row[0]).startswith("# ") and not names_location(row[1:MAX_COLUMNS])
+    comment = bool(row) and str(row[0]).startswith("# ") and not names_location(row[1:_NAMES_READ])
     return 1 if comment else len(row) - sum(map(is_blank, row))
 
 
@@ -49,7 +51,7 @@ def find_header(rows: Sequence[Sequence[Any]]) -> Header | None:
         return None
     wide = [at for at in widening if 2 * filled[at] > filled[widening[-1]]]
     located = [
-        at for at in widening if (at in wide or filled[at] > 1) and names_location(rows[at][:MAX_COLUMNS])
+        at for at in widening if (at in wide or filled[at] > 1) and names_location(rows[at][:_NAMES_READ])
     ]
     at = (located or wide)[0]
     columns, seen = {}, Counter[str]()
@@ -61,11 +63,12 @@ def find_header(rows: Sequence[Sequence[Any]]) -> Header | None:
             seen[name] += 1
         elif any(position < len(row) and not is_blank(row[position]) for row in rows[at + 1 :]):
             columns[position] = f"Unnamed: {position}"
-    below = [
-        cell
-        for row in rows[at + 1 : at + 2]
-        for name, cell in zip(rows[at], row, strict=False)
-        if coordinate(name)
-    ]
-    notes = len(below) > 1 and all(_NOTE.fullmatch(str(cell)) for cell in below)
+    notes = at + 1 < len(rows) and _are_notes(rows[at], [str(cell).strip() for cell in rows[at + 1]])
     return Header(at, columns, bool(located), notes)
+
+
+def _are_notes(names: Sequence[Any], cells: list[str]) -> bool:
+    below = [cell for name, cell in zip(names[:_NAMES_READ], cells, strict=False) if coordinate(name)]
+    # Dashes alone are a row whose location is unknown.
+    has_unit = any(map(_UNIT.fullmatch, cells)) and not any(cell[:1].isdigit() for cell in cells)
+    return len(below) > 1 and all(_NOTE.fullmatch(cell) or (has_unit and is_gap(cell)) for cell in below)
