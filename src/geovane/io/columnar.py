@@ -124,7 +124,7 @@ class ParquetFile(ParquetTable):
 def _with_named_index(schema: pa.Schema, n_rows: int) -> tuple[pa.Schema, range]:
     """pandas stores an index of consecutive ids as its ends alone. If it has a name, it is a column."""
     about = schema.pandas_metadata or {}
-    index = next(iter(about.get("index_columns", ())), None)
+    index: Any = next(iter(about.get("index_columns", ())), None)
     ids = range(index["start"], index["stop"], index["step"]) if isinstance(index, dict) else range(0)
     if not ids or len(ids) != n_rows or not isinstance(name := index["name"], str) or name in schema.names:
         return schema, range(0)

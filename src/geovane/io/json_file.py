@@ -57,7 +57,8 @@ def read_json(stored: Stored, crs: str | None, encoding: str | None, sheet: str 
 
 
 def _documents(text: str, stored: Stored) -> list[Any]:
-    decoder, documents, at = json.JSONDecoder(object_hook=_with_shapes), [], 0
+    decoder, at = json.JSONDecoder(object_hook=_with_shapes), 0
+    documents: list[Any] = []
     try:
         while True:
             while text[at : at + 1].isspace():  # Which takes in the record separator of RFC 8142.

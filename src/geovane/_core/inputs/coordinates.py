@@ -43,7 +43,7 @@ def parse_coordinates(texts: Texts, name: Hashable, decimal: str, hemispheres: s
             np.flatnonzero(np.isnan(numbers) & np.asarray(cells.is_valid())),
             np.zeros(len(cells), bool),
         )
-        for row, cell in zip(rest, cells.take(rest).to_pylist(), strict=True):
+        for row, cell in zip(rest.tolist(), cells.take(rest).to_pylist(), strict=True):
             numbers[row] = degrees = _degrees(cell, hemispheres)
             # A question mark is also what a wrong encoding leaves, and a whole row's features are at stake.
             odd[row] = math.isnan(degrees) and ("?" in cell or not is_gap(cell))

@@ -6,7 +6,7 @@ Columns are parsed by Arrow, which unlike Polars is safe in a forked worker.
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from geovane._core.arrays import kernel_view
 from geovane._core.errors import RowError
 from geovane._core.inputs.gaps import are_gaps, is_gap
 
-Texts = Sequence[str | None] | np.ndarray | pa.Array | pa.ChunkedArray
+Texts: TypeAlias = Sequence[str | None] | np.ndarray | pa.Array | pa.ChunkedArray
 
 _SCREENED = 200
 _MOST_ODD = 0.1  # The share of a column's filled cells that may be words, if it is to count as numbers.

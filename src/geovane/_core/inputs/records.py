@@ -108,7 +108,7 @@ def _cells(record: Any, row: int) -> Mapping[Any, Any]:
 def _flat(record: Mapping[Any, Any]) -> Mapping[Any, Any]:
     if dict not in map(type, record.values()):
         return record
-    flat = {}
+    flat: dict[Any, Any] = {}
     for name, value in record.items():
         if isinstance(value, dict) and not is_geojson(value):
             flat |= {f"{name}.{inner}": cell for inner, cell in _flat(value).items()}

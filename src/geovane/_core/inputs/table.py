@@ -152,8 +152,10 @@ class Table:
     def _declared(self, name: Hashable) -> Declared | None:
         if dependencies.is_pyarrow_table(self._data):
             return declared_geometry(self._data.schema.field(name), geoparquet_of(self._data.schema))
-        if dependencies.is_polars_dataframe(self._data) and hasattr(self._data[name].dtype, "ext_name"):
-            return declared_geometry(self._data[name].clear().to_frame().to_arrow().field(0), {})
+        if isinstance(self._data, pd.DataFrame):
+            return None
+        if dependencies.is_polars_series(column := self.column(name)) and hasattr(column.dtype, "ext_name"):
+            return declared_geometry(column.clear().to_frame().to_arrow().field(0), {})
         return None
 
 
