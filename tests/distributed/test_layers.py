@@ -1,4 +1,5 @@
 import warnings
+from functools import partial
 
 import geopandas
 import numpy as np
@@ -93,3 +94,21 @@ def test_bad_layers():
     objects.iloc[[2, 20], 1] = None
     with pytest.warns(gv.GeovaneWarning, match="2 rows of the layer had no geometry"):
         PartitionedLayer(split(objects), "kind")
+
+
+@pytest.mark.filterwarnings("ignore::geovane.GeovaneWarning")
+@pytest.mark.parametrize(
+    "kind", [partial(gv.NearbyEncoder, radius=200), gv.OverlayEncoder], ids=["nearby", "overlay"]
+)
+@pytest.mark.parametrize("own", [False, True], ids=["districts", "the objects themselves"])
+def test_whole_shapes_and_values_equal_one_machines(kind, own):
+    objects = objects_around(180, -17, 32760, n=500)
+    objects = objects[objects.length < 1e4].assign(people=lambda table: np.arange(len(table)) % 50.0)
+    objects.loc[objects.index[::3], "people"] = np.nan
+    rows = (objects.geometry if own else objects.centroid[:150].buffer(700, 2)).to_frame("geometry")
+    alone = kind(gv.Layer(objects, "kind", values="people")).set_output(transform="pandas")
+    wanted = alone.fit_transform(rows)
+    assert alone.own_objects_ == ("shape" if own else None)
+    for layer in (alone.layer, PartitionedLayer(split(objects), "kind", values="people")):
+        found = distributed.fit_transform(kind(layer), split(rows)).compute()
+        np.testing.assert_allclose(found, wanted, rtol=1e-5, atol=1e-5)

@@ -64,6 +64,11 @@ class LayerEncoder(GeoEncoder):
     radius_: float
     _square_window = False
 
+    @property
+    def _reads_shapes(self) -> bool:
+        """Whether it needs more of a row than one point."""
+        return False
+
     def objects(self, X: Any, most: int | None = None) -> Objects:
         """The objects within the radius of each row, or the `most` nearest, for models that take sets."""
         rows = self._read(X)

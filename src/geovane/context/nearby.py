@@ -112,16 +112,27 @@ class NearbyEncoder(LayerEncoder):
         self.crs = crs
         self.n_jobs = n_jobs
 
+    @property
+    def _reads_shapes(self) -> bool:
+        return self.whole_shapes or self.own_objects_ is not None
+
     def _cluster_fit(self) -> ClusterFit | str:
         return ClusterFit.LAYER_TILES
 
     def _fit(self, rows: Rows, y: Any) -> None:
+        self._check_settings(rows)
+        self.own_objects_ = choose_match(self.exclude_self, self.layer, rows, y)
+
+    def _learn_from_parts(self, parts: Any) -> None:
+        self._check_settings(parts.sample())
+        self.own_objects_ = None  # The cluster looks for them next.
+
+    def _check_settings(self, rows: Rows) -> None:
         self._check_layer(rows)
         check_flag(self.whole_shapes, "whole_shapes")
         self.radii_ = several_metres(self.radius, "radius", planar=self.layer.planar)
         self.radius_ = self._within_limit(max(self.radii_), "radius")
         self.reach_ = max(self._within_limit(self.reach, "reach"), self.radius_)
-        self.own_objects_ = choose_match(self.exclude_self, self.layer, rows, y)
 
     def _transform(self, rows: Rows) -> np.ndarray:
         layer, locations, (x, y) = self.layer, rows.locations, self._points(rows)

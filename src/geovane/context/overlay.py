@@ -72,6 +72,7 @@ class OverlayEncoder(GeoEncoder):
     """
 
     short_name = "overlay"
+    _reads_shapes = True
 
     def __init__(
         self,
@@ -94,6 +95,10 @@ class OverlayEncoder(GeoEncoder):
     def _fit(self, rows: Rows, y: Any) -> None:
         check_layer(self.layer, rows)
         self.own_objects_ = choose_match(self.exclude_self, self.layer, rows, y)
+
+    def _learn_from_parts(self, parts: Any) -> None:
+        check_layer(self.layer, parts.sample())
+        self.own_objects_ = None  # The cluster looks for them next.
 
     def _transform(self, rows: Rows) -> np.ndarray:
         check_layer(layer := self.layer, rows)

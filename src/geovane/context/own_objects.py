@@ -81,25 +81,30 @@ def _slots(x: np.ndarray, y: np.ndarray, tolerance: float) -> np.ndarray:
     return (column * 1_299_721 + row) & (_SLOTS - 1)
 
 
-def choose_match(exclude_self: bool | str, layer: Layer, rows: Rows, y: Any) -> str | None:
+def choose_match(
+    exclude_self: bool | str, layer: Layer, rows: Rows, y: Any, totals: tuple[int, int] | None = None
+) -> str | None:
     """How rows are to find their own objects, or None if the layer isn't made from them.
 
     It is if most rows, or most objects, have the very shape of one of the others. Districts may also share
     a few shapes with their blocks, or their centroids with a grid of points, and yet be other things. So
     such objects are the rows' own only if they give the target away.
+
+    If the rows are a sample and the layer holds only the objects near them, `totals` counts all of each.
     """
     if exclude_self not in ("auto", True, False):
         raise ValueError(f"exclude_self must be 'auto', True or False, not {exclude_self!r}.")
     if exclude_self != "auto" or not len(layer):
         return "shape" if exclude_self is True else None
+    n_rows, n_objects = totals or (len(rows), len(layer))
     fingerprints, some = _Fingerprints.of(layer), sample(len(rows), 200_000)
     locations = rows.locations if len(some) == len(rows) else rows.locations.take(some)
     for match in MATCHES if y is not None else MATCHES[:1]:
         twins = fingerprints.twins(locations, layer.crs, match)
-        found, scale = twins >= 0, len(rows) / len(some)
+        found, scale = twins >= 0, n_rows / len(some)
         if (distinct := len(np.unique(twins[found]))) < 2:
             continue
-        shares = found.mean(), scale * distinct / len(layer)
+        shares = found.mean(), scale * distinct / n_objects
         if match == "shape" and (max(shares) if distinct >= _FEWEST_TWINS else min(shares)) > 0.5:
             break
         if y is not None and distinct >= _FEWEST_TWINS:
@@ -125,6 +130,12 @@ def _gives_away(layer: Layer, objects: np.ndarray, target: np.ndarray) -> bool:
     by_chance = np.sum((np.bincount(codes) / len(codes)) ** 2)
     by_class = len(agree) >= _FEWEST_TWINS and agree.mean() > by_chance + _AGREEMENT * (1 - by_chance)
     return bool(by_class or (ranks.iloc[0, 1:].abs() > _AGREEMENT).any())
+
+
+def possible_twins(layer: Layer, locations: Locations) -> np.ndarray:
+    """The objects that `choose_match` would look at for these rows."""
+    twins = np.concatenate([_Fingerprints.of(layer).twins(locations, layer.crs, match) for match in MATCHES])
+    return np.unique(twins[twins >= 0])
 
 
 def owners(layer: Layer, locations: Locations, match: str | None) -> Owners:

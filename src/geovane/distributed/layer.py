@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from geovane._core.earth.crs import read_crs
-from geovane._core.errors import as_list, holding_counts
+from geovane._core.errors import RowCounts, as_list, holding_counts, warn_counts
 from geovane._core.inputs.reader import LocationReader
-from geovane.distributed.counts import counts_of, warn_counts
+from geovane._core.typing import ColumnNames, CRSLike
 from geovane.distributed.held import Held
 from geovane.distributed.parquet import ParquetParts, Piece
 from geovane.distributed.places import head
@@ -20,13 +20,13 @@ from geovane.io.frames import location_sources, to_frame
 from geovane.layers import extent as layer_extent
 from geovane.layers import geometry as layer_geometry
 from geovane.layers.classes import class_name, class_table
-from geovane.layers.layer import Layer
+from geovane.layers.layer import Extent, Layer
 
 _PIECE_OBJECTS = 250_000
 
 
 class PartitionedLayer(Held):
-    """A `Layer` that stays spread over a cluster's workers, for `GSCMEncoder` and `NearbyEncoder`.
+    """A `Layer` that stays spread over a cluster's workers, for the Nearby, Overlay and GSCM encoders.
 
     It is read when it is made, so it needs a running client. Encoders that have it go through
     `distributed.fit_transform` and `distributed.transform`.
@@ -37,7 +37,9 @@ class PartitionedLayer(Held):
         The objects, or a folder of GeoParquet files that holds them, in any order.
     classes : column name, optional
         Each entry is a class or a list of classes.
-    class_names, extent, location, crs
+    values : column name or list of them, optional
+        Numeric attributes.
+    class_names, extent, location, crs : optional
         As for `Layer`.
 
     Examples
@@ -50,29 +52,31 @@ class PartitionedLayer(Held):
     def __init__(
         self,
         data: Any,
-        classes: Any = None,
+        classes: str | None = None,
         *,
+        values: ColumnNames = None,
         class_names: Sequence[str] | None = None,
-        extent: Any = None,
-        location: Any = None,
-        crs: Any = None,
+        extent: Extent = None,
+        location: ColumnNames = None,
+        crs: CRSLike = None,
     ) -> None:
         super().__init__()
         if not (classes is None or np.isscalar(classes)):
             raise TypeError(
                 f"classes must name a column of the partitions, not be a {type(classes).__name__}."
             )
-        frames = _frames(data, classes, location, read_crs(crs))
+        values = [] if values is None else as_list(values)
+        frames = _frames(data, [*([] if classes is None else [classes]), *values], location, read_crs(crs))
         first = head(frames)
         reader, _ = LocationReader.fit(first, location, crs, quiet=True)
-        read = keep(later(_read, reader, classes, frame) for frame in frames)
+        read = keep(later(_read, reader, classes, values, frame) for frame in frames)
         summaries = compute_by_rows([later(_summary, each) for each in read], frames)
-        warn_counts(sum((counts for *_, counts in summaries), Counter[str]()))
+        warn_counts(sum((counts for *_, counts in summaries), Counter()))
         filled = [at for at, (size, *_) in enumerate(summaries) if size]
         if not filled:
             raise ValueError("The layer has no object with both a geometry and a class.")
         sizes, systems, names, extremes, _ = zip(*(summaries[at] for at in filled), strict=True)
-        if len(set(systems)) > 1:
+        if not all(layer_geometry.same_crs(systems[0], other) for other in systems):
             raise ValueError(f"The layer's partitions must be in one CRS, not in {sorted(set(systems))}.")
         self.crs, self.sizes = systems[0], list(sizes)
         self.names = tuple(
@@ -90,8 +94,10 @@ class PartitionedLayer(Held):
             layer_extent.bounding_box(layer_geometry.of_points(*np.vstack(extremes).T), self.crs)
             if extent is None
             else layer_extent.read_extent(extent, self.crs),
+            list(map(str, values)),
+            np.empty((0, len(values))),
         )
-        self.planar = self.blank.planar
+        self.planar, self.value_names = self.blank.planar, self.blank.value_names
         self.parts = keep(later(_with_classes, self.names, read[at]) for at in filled)
 
     @property
@@ -117,14 +123,7 @@ def joined(blank: Layer, parts: Sequence[Layer]) -> Layer:
     return Layer.concat([blank, *parts])._with_classes(list(blank.names))
 
 
-def part_of(layer: Layer, rows: np.ndarray) -> Layer:
-    """Some of a layer's objects, with no extent."""
-    used, kinds = np.unique(layer.kinds[rows], return_inverse=True)
-    outlines = layer_geometry.take(layer.outlines, rows)
-    return Layer.assemble(outlines, layer.crs, layer.names, kinds, layer._table[used], np.empty(0, object))
-
-
-def _frames(data: Any, classes: Any, location: Any, crs: str | None) -> list[Later]:
+def _frames(data: Any, names: list[Any], location: Any, crs: str | None) -> list[Later]:
     if hasattr(data, "npartitions"):
         return partitions(data)
     if not isinstance(data, str | os.PathLike):
@@ -134,25 +133,29 @@ def _frames(data: Any, classes: Any, location: Any, crs: str | None) -> list[Lat
         )
     file, pieces = ParquetParts.open(data, crs, _PIECE_OBJECTS)
     sources = location_sources(file.schema.empty_table(), location)[:1]
-    if classes is not None and classes not in file.schema.names:
-        file.column_name(classes)  # Which says that there is none.
-    return [later(_frame, file, piece, sources, classes, crs) for piece in pieces]
+    # A field of a nested column, such as "categories.primary", needs that column.
+    columns = [name if name in file.schema.names else file.column_name(name.split(".")[0]) for name in names]
+    return [later(_frame, file, piece, sources, list(dict.fromkeys(columns)), crs) for piece in pieces]
 
 
-def _frame(file: ParquetParts, piece: Piece, sources: Any, classes: Any, crs: str | None) -> pd.DataFrame:
+def _frame(
+    file: ParquetParts, piece: Piece, sources: Any, columns: list[str], crs: str | None
+) -> pd.DataFrame:
     with file.naming_rows(piece.first):
-        return to_frame(file.read_piece(piece, [*sources[0], classes]), {}, file.decimal, sources, crs)
+        return to_frame(file.read_piece(piece, [*sources[0], *columns]), {}, file.decimal, sources, crs)
 
 
-def _read(reader: LocationReader, classes: Any, frame: pd.DataFrame) -> tuple[Layer | None, Counter[str]]:
+def _read(
+    reader: LocationReader, classes: Any, values: list[Any], frame: pd.DataFrame
+) -> tuple[Layer | None, RowCounts]:
     if not len(frame):
         return None, Counter()
     with holding_counts() as held:
-        layer = Layer(frame, classes, location=reader.source, crs=reader.crs)
-    return layer, counts_of(held)
+        layer = Layer(frame, classes, values=values, location=reader.source, crs=reader.crs)
+    return layer, held
 
 
-def _summary(read: tuple[Layer | None, Counter[str]]) -> tuple[int, Any, Any, Any, Counter[str]]:
+def _summary(read: tuple[Layer | None, RowCounts]) -> tuple[int, Any, Any, Any, RowCounts]:
     layer, counts = read
     if not layer:
         return 0, None, None, None, counts
@@ -163,7 +166,5 @@ def _summary(read: tuple[Layer | None, Counter[str]]) -> tuple[int, Any, Any, An
     return len(layer), layer.crs, layer.names, extremes, counts
 
 
-def _with_classes(names: tuple[str, ...], read: tuple[Layer, Counter[str]]) -> Layer:
-    layer = read[0]
-    table = class_table(layer._labels(), names)
-    return Layer.assemble(layer.outlines, layer.crs, names, layer.kinds, table, np.empty(0, object))
+def _with_classes(names: tuple[str, ...], read: tuple[Layer, RowCounts]) -> Layer:
+    return read[0]._with_classes(names)._replace(extent_parts=np.empty(0, object))
