@@ -71,15 +71,30 @@ def s2_ids(lon: ndarray, lat: ndarray, level: int, ids: ndarray) -> None:
 
 @kernel()
 def spell(numbers: ndarray, bits: int, width: int, alphabet: ndarray, letters: ndarray) -> None:
-    """Write each number's last `width` digits, of `bits` bits each, to its row of `letters`.
-
-    A row longer than that is one of Arrow's string views: the length in four bytes, the text, then zeros.
-    """
-    is_view, mask = letters.shape[1] > width, (1 << bits) - 1
-    last = np.uint64(width - 1 + 4 * is_view)
+    """Write each number's last `width` digits, of `bits` bits each, to its row of `letters`."""
+    mask, last = (1 << bits) - 1, np.uint64(width - 1)
     for i in range(len(numbers)):
         number, row = numbers[i], letters[i]
-        row[0] = width
         for place in range(width):
             row[last - np.uint64(place)] = alphabet[np.uint64(number & mask)]
             number >>= bits
+
+
+@kernel()
+def spell_views(numbers: ndarray, bits: int, width: int, pairs: ndarray, views: ndarray) -> None:
+    """The same as Arrow's string views, each four uint32: the length, then up to 12 letters and zeros.
+
+    `pairs` holds the letters of every pair of digits, as the low half of a uint32.
+    """
+    mask, kept = (1 << 2 * bits) - 1, np.empty(3, np.uint32)
+    for word in range(3):
+        kept[word] = (1 << 8 * min(max(width - 4 * word, 0), 4)) - 1
+    for i in range(len(numbers)):
+        number = numbers[i] << bits * (12 - width)
+        views[i, 0] = width
+        for word in range(3):
+            first, second = (
+                (number >> bits * (10 - 4 * word)) & mask,
+                (number >> bits * (8 - 4 * word)) & mask,
+            )
+            views[i, 1 + word] = (pairs[np.uint64(first)] | pairs[np.uint64(second)] << 16) & kept[word]

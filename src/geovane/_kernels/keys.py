@@ -60,6 +60,26 @@ def first_of(keys: ndarray, slots: ndarray, first: ndarray) -> None:
         first[i] = (slots[slot] & mask) - 1
 
 
+@inline
+def _leader(leaders: ndarray, item: int) -> int:
+    while leaders[item] != item:
+        leaders[item] = leaders[leaders[item]]
+        item = leaders[item]
+    return item
+
+
+@kernel()
+def join_linked(links: ndarray, leaders: ndarray) -> None:
+    """Union-find: give each item the first of those that any chain links it to. A link of -1 is none."""
+    for item in range(len(links)):
+        for other in links[item]:
+            if other >= 0:
+                a, b = _leader(leaders, item), _leader(leaders, other)
+                leaders[max(a, b)] = min(a, b)
+    for item in range(len(links)):
+        leaders[item] = leaders[leaders[item]]
+
+
 @kernel()
 def deal(keys: ndarray, places: ndarray, originals: ndarray, n_folds: int, folds: ndarray) -> None:
     """A fold for each row, as good as random, from its place and how many observations came before it there.

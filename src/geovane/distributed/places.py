@@ -19,6 +19,7 @@ from geovane.distributed.tasks import Later, compute, compute_by_rows, fetch, ke
 _HEAD = 1000  # Rows that show which columns hold the locations.
 # The samples that a reader takes to find its home, and an encoder to find its frame.
 _HOME_SAMPLE, FIT_SAMPLE = 1024, 2048
+_SPOT_SAMPLE = 100_000
 _NOWHERE = (1.0, 1.0, -1.0, -1.0)  # A home in which (0, 0) is always a placeholder.
 
 
@@ -75,17 +76,22 @@ class Places:
     @classmethod
     def fit(cls, reader: LocationReader, frames: Sequence[Later]) -> "Places":
         """The same, with a reader that knows only the columns."""
-        if reader.planar:
-            return cls.read(reader, frames)
-        places = cls._read(replace(reader, home=_NOWHERE), frames)
-        real, home = places.sample(_HOME_SAMPLE), None
-        if len(real):
-            home = LocationReader.fit(np.column_stack(real.points), crs=WGS84, quiet=True)[0].home
-        reader = replace(reader, home=home)
-        zero = replace(reader, source=(0, 1), crs=reader.fitted_crs).read(np.zeros((1, 2)), quiet=True)
-        if len(zero) and places.counts != places.lengths:
-            return cls.read(reader, frames)
-        return replace(places, reader=reader)._announced()
+        places = cls._read(replace(reader, home=_NOWHERE, placeholders=()), frames)
+        home = places._read_sample(_HOME_SAMPLE).home if len(places) and not reader.planar else None
+        reader, whole = replace(places.reader, home=home), places.counts == places.lengths
+        spots = np.array([[0.0, 0.0], [-1.0, -1.0]])
+        if len(replace(reader, source=(0, 1), crs=reader.fitted_crs, conventions=()).read(spots, quiet=True)):
+            # Amid the data, only the rows on and around a spot show whether it is a place.
+            as_given = places if whole else cls._read(reader, frames)
+            if home:
+                reader = replace(reader, placeholders=as_given._read_sample(_SPOT_SAMPLE).placeholders)
+            places = places if whole else cls._read(reader, frames)
+        corners = np.hstack([np.empty((2, 0)), *fetch(_corners, places.parts)])
+        bounds = (*corners.min(axis=1).tolist(), *corners.max(axis=1).tolist()) if len(places) else None
+        return replace(places, reader=replace(reader, bounds=bounds))._announced()
+
+    def _read_sample(self, most: int) -> LocationReader:
+        return LocationReader.fit(np.column_stack(self.sample(most).points), crs=WGS84, quiet=True)[0]
 
     def only(self, chosen: Sequence[Later] | None) -> "Places":
         """The places of the rows that a mask for each partition chooses."""
@@ -155,6 +161,10 @@ def _locate(reader: LocationReader, frame: pd.DataFrame) -> Located:
 
 def _summary(part: Located) -> tuple[int, int, Any]:
     return len(part.x), len(part.present), part.source_crs
+
+
+def _corners(part: Located) -> np.ndarray:
+    return np.array([[axis.min(), axis.max()] if len(axis) else [] for axis in part.own or (part.x, part.y)])
 
 
 def _take(rows: np.ndarray, part: Located) -> np.ndarray:

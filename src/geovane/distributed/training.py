@@ -21,7 +21,9 @@ from geovane.distributed.places import Located, Places, sampled
 from geovane.distributed.strips import Strips, answer
 from geovane.distributed.tasks import Later, compute, fetch, keep, later
 from geovane.distributed.tiles import MOST_ROWS
-from geovane.validation.copies import MOST_SAMPLED, BlockSample, Columns, CopyRule, find_rule
+from geovane.validation.block_sample import MOST_SAMPLED, BlockSample
+from geovane.validation.copies import Columns, CopyRule
+from geovane.validation.copy_detection import find_rule
 from geovane.validation.observing import column_keys, describing_columns, observe, shared_key
 from geovane.validation.places import PlaceGrid, value_keys
 from geovane.validation.recognition import Groups, Probe, TrainingRows

@@ -73,10 +73,7 @@ class CellEncoder(GeoEncoder):
 
     def _transform(self, rows: Rows) -> list[pa.Array]:
         system, (lon, lat) = cell_system(self.system_), on_earth(rows.locations)
-        return [
-            system.text(system.ids(lon, lat, level, self.n_jobs), level, self.n_jobs)
-            for level in map(system.level, self.levels_)
-        ]
+        return [system.text_at(lon, lat, level, self.n_jobs) for level in map(system.level, self.levels_)]
 
     def _output(self, rows: Rows, features: list[pa.Array]) -> Any:
         if self._container == "default":

@@ -15,6 +15,7 @@ from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
 from geovane._core.typing import ColumnNames, CRSLike, Distances, Duration
 from geovane.points.event_counts import visible_sums
+from geovane.points.gaussian_sums import gaussian_sums
 from geovane.validation.learner import RowLearner
 from geovane.validation.points import ObservedPoints
 from geovane.validation.timeline import Timeline
@@ -36,6 +37,7 @@ class DensityEncoder(RowLearner):
         Metres on the ground, or text such as "2 km". Each radius gives a column.
     kernel : {"count", "gaussian"}, default="count"
         With "gaussian", a row at distance d counts for exp(-d² / 2 radius²), out to four radii.
+        Where rows are dense, the sum is approximated to within 0.1%.
         Divide by 2π radius² for rows per square metre.
     window : str, timedelta, float or a list of them, optional
         With `time`, how far back to count, such as "30 days", the far end included. The window ends `gap`
@@ -52,6 +54,8 @@ class DensityEncoder(RowLearner):
     ----------
     radii_ : list of float
         In metres.
+    exact_ : bool
+        Whether no sum is approximated.
 
     See Also
     --------
@@ -104,6 +108,7 @@ class DensityEncoder(RowLearner):
     def _prepare(self, rows: Rows) -> None:
         self.kernel_ = check_choice(self.kernel, "kernel", ("count", "gaussian"))
         self.radii_ = several_metres(self.radius, "radius", planar=rows.locations.planar)
+        self.exact_ = self.kernel_ == "count"
         self.windows_ = {"": math.inf}  # By the endings of their names.
         if self.window is None:
             return
@@ -137,7 +142,9 @@ class DensityEncoder(RowLearner):
 
     @property
     def _counter(self) -> "RadiusCounter":
-        return RadiusCounter(self.radii_, list(self.windows_.values()), self.kernel_ == "gaussian")
+        return RadiusCounter(
+            self.radii_, list(self.windows_.values()), self.kernel_ == "gaussian", self.exact_
+        )
 
     def _feature_names(self) -> list[str]:
         stem = "density" if self.kernel_ == "count" else "gaussian_density"
@@ -154,6 +161,7 @@ class RadiusCounter(NamedTuple):
     radii: list[float]
     windows: list[float]
     smooth: bool
+    exact: bool
 
     def sums(
         self, points: ObservedPoints, queries: Any, view: Viewpoint, n_jobs: int | None = None
@@ -175,8 +183,13 @@ class RadiusCounter(NamedTuple):
         if points.times is None and points.groups is None:
             tree = points.cloud.tree(n_jobs)
             queries = queries if isinstance(queries, PointTree) else PointTree.build(queries, n_jobs)
+            add_up = (
+                (PointTree.gaussian_sum if self.exact else gaussian_sums)
+                if self.smooth
+                else PointTree.count_within
+            )
             for column, reach in zip(columns, reaches, strict=True):
-                column[:] = (tree.gaussian_sum if self.smooth else tree.count_within)(queries, reach, n_jobs)
+                column[:] = add_up(tree, queries, reach, n_jobs)
         else:
             sums = visible_sums(points, queries, view, reaches, self.windows, self.smooth, n_jobs)
             columns[:] = sums.reshape(columns.shape)

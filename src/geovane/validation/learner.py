@@ -62,7 +62,8 @@ class RowLearner(GeoEncoder):
 
     @property
     def _n_folds(self) -> int:
-        return FOLDS
+        """Only a target needs cross-fitting."""
+        return 1
 
     @property
     def _splitter(self) -> Any:
@@ -77,11 +78,14 @@ class RowLearner(GeoEncoder):
 
     def _fit_transform(self, rows: Rows, y: Any, sample_weight: Any = None) -> np.ndarray:
         observations, batch = self._observe(rows, y, sample_weight)
-        if len(observations) == len(batch):
-            features = self._learn_and_encode(observations)
-        else:
-            self._learn(observations)
-            features = self._encode(batch)
+        features = self._learn_and_encode(observations)
+        if len(observations) < len(batch):
+            learned = np.zeros(len(rows.table), bool)
+            learned[observations.view.row] = True
+            rest = np.flatnonzero(~rows.select(learned))
+            features = np.insert(
+                features, rest - np.arange(len(rest)), self._encode(batch.take(rest)), axis=0
+            )
         return restore_held_out(features, self.held_out_, batch.view)
 
     def _observe(self, rows: Rows, y: Any, sample_weight: Any) -> tuple[Observations, Batch]:
@@ -145,6 +149,10 @@ class SupervisedEncoder(RowLearner):
         """Fit, and encode the same rows. No row sees its own target, nor a copy's."""
         rows = self._read_to_fit(X)
         return self._output(rows, self._fit_transform(rows, y, sample_weight))
+
+    @property
+    def _n_folds(self) -> int:
+        return FOLDS
 
     def _read_target(self, y: Any, table: Table) -> Target:
         return read_target(y, table, self.target_type)

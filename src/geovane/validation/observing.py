@@ -31,8 +31,9 @@ def observe(
 ) -> Observed:
     """Join the copies among some rows, and deal folds by place. `shared` comes from `shared_key`."""
     rows = np.arange(len(places), dtype=np.int32)
-    originals, folds = rule.originals(grid, places, shared) if rule else rows, np.empty(len(rows), np.int8)
-    deal(places, first_of(places), originals, n_folds, folds)
+    originals, folds = rule.originals(grid, places, shared) if rule else rows, np.zeros(len(rows), np.int8)
+    if n_folds > 1:
+        deal(places, first_of(places), originals, n_folds, folds)
     lends = originals == rows
     if rule and group is not None:
         # Whoever saw an observation with copies in several groups would see their own group's target.

@@ -70,7 +70,10 @@ class PlaceGrid:
 
 def first_of(keys: np.ndarray) -> np.ndarray:
     """For each key, the position at which it first occurs."""
-    slots, first = np.zeros(2 << len(keys).bit_length(), np.int32), np.empty(len(keys), np.int32)
+    slots, first = (
+        np.zeros(1 << (3 * len(keys) // 2 + 1).bit_length(), np.int32),
+        np.empty(len(keys), np.int32),
+    )
     kernels.first_of(kernel_array(keys, np.int64), slots, first)
     return first
 

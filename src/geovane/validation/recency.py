@@ -1,6 +1,7 @@
 """How much more recent rows should count, by how well earlier rows predict later ones."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -46,8 +47,13 @@ def _best(keys: np.ndarray, values: np.ndarray, view: Viewpoint, smooth: float) 
         estimates = trust * own[:, 1:] / np.maximum(own[:, :1], 1e-300) + (1 - trust) * prior
         return ((values[seeing] - estimates) ** 2).sum(axis=1)
 
+    return best_half_life(errors, float(np.ptp(view.time)))
+
+
+def best_half_life(errors: Callable[[float], np.ndarray], span: float) -> float:
+    """Infinity, unless a half-life within the times' `span` clearly lowers the rows' squared `errors`."""
     best, least = math.inf, errors(math.inf)
-    for life in np.ptp(view.time) * _SHARES_OF_SPAN:
+    for life in span * _SHARES_OF_SPAN:
         gains = least - (found := errors(life))
         if gains.mean() > _CLEARLY * gains.std() / math.sqrt(len(gains)):
             best, least = float(life), found

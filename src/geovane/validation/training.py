@@ -13,7 +13,9 @@ from geovane._core.inputs.numbers import as_numbers
 from geovane._core.inputs.reader import LocationReader, Rows
 from geovane._core.inputs.table import Table
 from geovane._core.inputs.target import Target
-from geovane.validation.copies import CopyRule, find_rule, sample_blocks
+from geovane.validation.block_sample import sample_blocks
+from geovane.validation.copies import CopyRule
+from geovane.validation.copy_detection import find_rule
 from geovane.validation.observing import column_keys, describing_columns, observe, shared_key
 from geovane.validation.places import PlaceGrid, value_keys
 from geovane.validation.recognition import (

@@ -5,6 +5,7 @@ A cell is an int64 that means something together with its level. Sorted cells ha
 
 import math
 import re
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
@@ -18,10 +19,11 @@ from geovane._core.earth.locations import Locations, Pair
 from geovane._core.earth.units import metres
 from geovane._core.errors import as_list, check_choice
 from geovane._core.threads import map_ranges
-from geovane._kernels.cells import HILBERT_QUADRANTS, HILBERT_TURNS, geohash_ids, s2_ids, spell
+from geovane._kernels.cells import HILBERT_QUADRANTS, HILBERT_TURNS, geohash_ids, s2_ids, spell, spell_views
 from geovane._kernels.earth import MEAN_RADIUS
 
 _HEXADECIMAL = "0123456789abcdef"
+_IN_CACHE = 32_768  # Ids that are spelt as soon as they are found.
 
 
 class CellSystem:
@@ -73,21 +75,35 @@ class CellSystem:
             f"{self.levels[-1]}, or a size with its unit, such as '500 m'."
         )
 
-    def text(self, ids: np.ndarray, level: int, n_jobs: int | None = None) -> pa.Array:
-        numbers, width = self._digits(ids, level)
-        alphabet = np.array(list(self.alphabet.encode()), np.uint8)
+    def text(self, ids: np.ndarray, level: int) -> pa.Array:
+        return self._spell(lambda rows: ids[rows], len(ids), level, 1)
+
+    def text_at(self, lon: np.ndarray, lat: np.ndarray, level: int, n_jobs: int | None = None) -> pa.Array:
+        return self._spell(lambda rows: self.ids(lon[rows], lat[rows], level, 1), len(lon), level, n_jobs)
+
+    def _spell(
+        self, ids_of: Callable[[slice], np.ndarray], n: int, level: int, n_jobs: int | None
+    ) -> pa.Array:
+        alphabet, width = (
+            np.array(list(self.alphabet.encode()), np.uint8),
+            self._digits(np.empty(0, int), level)[1],
+        )
         # Short text is written in the layout that Polars keeps, so that it needs no copy.
         viewed, bits = width <= 12, len(alphabet).bit_length() - 1
-        letters = np.zeros((len(ids), 16 if viewed else width), np.uint8)
+        pairs = (alphabet[:, None] | alphabet.astype(np.uint32) << 8).ravel()
+        letters = np.empty((n, 4), np.uint32) if viewed else np.empty((n, width), np.uint8)
 
         def work(start: int, stop: int) -> None:
-            spell(numbers[start:stop], bits, width, alphabet, letters[start:stop])
+            for at in range(start, stop, _IN_CACHE):
+                rows = slice(at, min(at + _IN_CACHE, stop))
+                write, table = (spell_views, pairs) if viewed else (spell, alphabet)
+                write(self._digits(ids_of(rows), level)[0], bits, width, table, letters[rows])
 
-        map_ranges(work, len(ids), n_jobs, grain=250_000)
+        map_ranges(work, n, n_jobs, self._grain)
         if viewed:
-            return pa.Array.from_buffers(pa.string_view(), len(ids), [None, pa.py_buffer(letters)])
+            return pa.Array.from_buffers(pa.string_view(), n, [None, pa.py_buffer(letters)])
         offsets = np.arange(0, letters.size + 1, width)
-        return pa.LargeStringArray.from_buffers(len(ids), pa.py_buffer(offsets), pa.py_buffer(letters))
+        return pa.LargeStringArray.from_buffers(n, pa.py_buffer(offsets), pa.py_buffer(letters))
 
     def _fill(self, lon: np.ndarray, lat: np.ndarray, level: int, ids: np.ndarray) -> None:
         raise NotImplementedError

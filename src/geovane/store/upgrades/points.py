@@ -95,7 +95,9 @@ def _density(parts: Parts) -> None:
         grid = PlaceGrid.of(places)
         rows = training_rows(grid, grid.keys(places))
         points = ObservedPoints(state["points_"], rows.observations)
-        state.update(training_rows_=rows, held_out_=None, points_=points, windows_={"": math.inf})
+        state.update(
+            training_rows_=rows, held_out_=None, points_=points, windows_={"": math.inf}, exact_=True
+        )
 
 
 @upgrade("cell-target-encoder", 1)
