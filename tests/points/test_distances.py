@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
 
 import geovane as gv
 from tests.samples import town
@@ -135,3 +136,19 @@ def test_only_wide_data_gets_the_unit_sphere():
     np.testing.assert_allclose(np.linalg.norm(features.filter(like="sphere"), axis=1), 1)
     np.testing.assert_allclose(features["sphere_z"], np.sin(np.radians(globe["lat"])))
     assert "sphere_z" not in gv.CoordinateEncoder().fit(town()).get_feature_names_out()
+
+
+@pytest.mark.parametrize("spread", [[5, 60, 150], [400], [0]], ids=["clumps", "town", "piles"])
+def test_dense_gaussian_densities_are_within_a_thousandth(spread):
+    rng, n = np.random.default_rng(0), 30_000
+    xy = rng.uniform(0, 3000, (40, 2))[rng.integers(40, size=n)] + rng.normal(size=(n, 2)) * rng.choice(
+        spread, (n, 1)
+    )
+    new = rng.uniform(-2500, 5500, (300, 2))
+    squared = cdist(new, xy, "sqeuclidean") / 500**2
+    encoder = gv.DensityEncoder(500, "gaussian", crs="planar").fit(xy)
+    features = encoder.transform(new)
+    np.testing.assert_allclose(
+        features[:, 0], (np.exp(-squared / 2) * (squared <= 16)).sum(axis=1), 1e-3, 1e-6
+    )
+    np.testing.assert_array_equal(encoder.transform(new[::7]), features[::7])

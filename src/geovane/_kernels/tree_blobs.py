@@ -15,8 +15,8 @@ from geovane._kernels.tree import MAX_DEPTH, Box, box_of, least_squared, most_sq
 from geovane._kernels.tree_within import GAUSSIAN_REACH
 
 BLOB_PARTS = 2**20  # A blob's weight is a whole number of these, so that sums don't depend on their order.
-# Its count, mean, six terms of a quadratic form, height, edge's width, and error.
-BLOB_TERMS = 13
+# Its count, mean, six terms of a quadratic form, height, edge's width, error, and radius.
+BLOB_TERMS = 14
 _FEWEST = 6
 # In sigmas. Evenly spread points pass with room to spare.
 _WIDEST, _MOST_SKEW, _MOST_KURTOSIS = 0.6, 1e-3, 2.5e-3
@@ -31,14 +31,15 @@ def _as_blob(xyz: ndarray, start: int, stop: int, sigma: float, blob: ndarray) -
     for i in range(start, stop):
         for axis in range(3):
             mean[axis] += xyz[axis, i] / n
-    xx = yy = zz = xy = xz = yz = fourth = 0.0
+    xx = yy = zz = xy = xz = yz = fourth = farthest = 0.0
     third, d = np.zeros((3, 3, 3)), np.empty(3)
     for i in range(start, stop):
         for axis in range(3):
             d[axis] = (xyz[axis, i] - mean[axis]) / sigma
         x, y, z = d[0], d[1], d[2]
         xx, yy, zz, xy, xz, yz = xx + x * x, yy + y * y, zz + z * z, xy + x * y, xz + x * z, yz + y * z
-        fourth += (x * x + y * y + z * z) ** 2
+        squared = x * x + y * y + z * z
+        fourth, farthest = fourth + squared**2, max(farthest, squared)
         for a in range(3):
             for b in range(3):
                 for c in range(3):
@@ -59,6 +60,7 @@ def _as_blob(xyz: ndarray, start: int, stop: int, sigma: float, blob: ndarray) -
     blob[8], blob[9] = (xy * yz - xz * yy) * scale, (xy * xz - xx * yz) * scale
     blob[10], blob[11] = n * BLOB_PARTS / math.sqrt(determinant), max(math.sqrt(6 * spread), 1e-9)
     blob[12] = (skew + kurtosis) / 6  # The next terms of the Edgeworth series, near the blob.
+    blob[13] = 1.1 * math.sqrt(farthest) + 1e-9
     return True
 
 
@@ -93,7 +95,7 @@ def _add_batch(
             weight = b[10, i] * min(max(0.5 + inside / b[11, i], 0.0), 1.0) * exp_minus(form)
             total += np.int64(weight + 0.5)
             error = weight * b[12, i] * (1 + form * form) + (
-                b[10, i] * _EDGE if abs(inside) < b[11, i] else 0.0
+                b[10, i] * _EDGE if abs(inside) < b[13, i] else 0.0
             )
             squares += error * error
         sums[0, q] += total

@@ -26,6 +26,7 @@ from geovane.distributed.density import densities
 from geovane.distributed.held import Held
 from geovane.distributed.layer import PartitionedLayer
 from geovane.distributed.places import Located, Places, head
+from geovane.distributed.row_shapes import find_own_objects
 from geovane.distributed.surroundings import surroundings
 from geovane.distributed.table import PartitionedTable
 from geovane.distributed.tasks import Later, keep, later
@@ -115,6 +116,7 @@ def plan_fit(model: Any, frames: Sequence[Later], targets: Sequence[Later] | Non
         parts = read(reader)
         with _blank_layer(encoder):
             encoder._fit_in_parts(parts.places.reader, table, parts)
+        find_own_objects(encoder, parts.places, frames, targets)
         if _is_held(encoder):
             answers[at], last = _answers(encoder, parts.places, frames), parts.places
     return Plan(answers, last, len(answers) == len(encoders))
@@ -140,7 +142,7 @@ def _answers(encoder: Any, places: Places, frames: Sequence[Later]) -> list[Late
     """The features of every row, from an encoder that is held on the cluster."""
     how = encoder._cluster_fit()
     if how is ClusterFit.LAYER_TILES:
-        answers = surroundings(encoder, places)
+        answers = surroundings(encoder, places, frames)
     else:
         views = encoder.training_rows_.views(places, frames)
         if how is ClusterFit.CELL_SUMS:
