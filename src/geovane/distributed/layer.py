@@ -16,7 +16,7 @@ from geovane.distributed.held import Held
 from geovane.distributed.parquet import ParquetParts, Piece
 from geovane.distributed.places import head
 from geovane.distributed.tasks import Later, compute, compute_by_rows, keep, later, partitions
-from geovane.io.frames import location_sources, to_frame
+from geovane._core.inputs.frames import location_sources, to_frame
 from geovane.layers import extent as layer_extent
 from geovane.layers import geometry as layer_geometry
 from geovane.layers.classes import class_name, class_table

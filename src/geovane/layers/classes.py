@@ -13,6 +13,7 @@ from scipy import sparse
 
 from geovane._core.earth.outlines import starts
 from geovane._core.errors import as_list, suggest
+from geovane._core.garbage import collector_paused
 from geovane._core.inputs.table import Table, as_numbers
 
 _SEVERAL = (list, tuple, set, frozenset, np.ndarray)
@@ -103,11 +104,15 @@ def read_classes(
     try:
         kinds, values = pd.factorize(column)
     except (TypeError, NotImplementedError):  # Lists can't be hashed.
-        if record := next((cell for cell in column if isinstance(cell, dict)), None):
-            example = f"{classes if isinstance(classes, str) else 'column'}.{next(iter(record))}"
+        cells = np.asarray(column, object)
+        types = set(map(type, cells))
+        if dict in types:
+            record = next(cell for cell in cells if isinstance(cell, dict))
+            example = f"{classes if isinstance(classes, str) else 'column'}.{next(iter(record), 'name')}"
             raise ValueError(f"classes holds records. Name one field, as in classes={example!r}.") from None
-        cells = (tuple(cell) if isinstance(cell, _SEVERAL) else cell for cell in column)
-        kinds, values = pd.factorize(np.fromiter(cells, object, len(column)))
+        hashable = tuple if types <= set(_SEVERAL) else lambda cell: tuple(cell) if isinstance(cell, _SEVERAL) else cell
+        with collector_paused():
+            kinds, values = pd.factorize(np.fromiter(map(hashable, cells), object, len(cells)))
     if not listed and pd.api.types.infer_dtype(values) in _NUMBERS:
         _refuse_amounts(np.asarray(values, float), len(column), classes)
     labels = [_names(value) for value in values]
@@ -119,10 +124,12 @@ def _names(cell: Any) -> tuple[str, ...]:
         with suppress(ValueError):
             cell = json.loads(cell)
     values = cell if isinstance(cell, _SEVERAL) else [cell]
-    return tuple({class_name(value) for value in values if not pd.isna(value)} - {""})
+    return tuple({class_name(value) for value in values if isinstance(value, str) or not pd.isna(value)} - {""})
 
 
 def class_name(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip()
     # One gap turns a column of codes such as 112 into floats.
     whole = isinstance(value, float | np.floating) and value.is_integer()
     return str(int(value) if whole else value).strip()
