@@ -1,12 +1,15 @@
+import json
 import os
 import socket
 import ssl
 from pathlib import Path
 
+import dask.dataframe as dd
 import geopandas
 import numpy as np
 import pandas as pd
 import psutil
+import pyarrow.parquet as pq
 import pytest
 
 import geovane as gv
@@ -132,3 +135,57 @@ def test_a_local_cluster_listens_only_on_loopback_and_wants_its_own_keys():
             with pytest.raises(OSError):
                 say_hello_without_keys(int(address.rpartition(":")[2]))
     assert {one.laddr.ip for one in sockets if one.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+
+
+def test_apply_on_the_training_table_gives_what_encode_gave(cluster):
+    rng = np.random.default_rng(0)
+    visits = town(20).iloc[rng.integers(0, 20, 900)].assign(spent=rng.normal(size=900)).reset_index(drop=True)
+    write_parts(visits, "visits")
+    run("encode visits -o a.parquet --target spent -f cell-target -f neighbors --save a.gvn")
+    run(f"apply a.gvn visits -o out --scheduler {cluster.address}")
+    expected = pd.read_parquet("a.parquet")
+    assert_same(pd.read_parquet("out"), expected)
+    with connect(cluster.address):
+        lazily = gv.distributed.transform(gv.load("a.gvn"), dd.from_pandas(visits, 3)).compute()
+    np.testing.assert_array_equal(lazily, expected.iloc[:, 3:])
+
+
+def test_groups_and_copies_that_differ_in_a_column(cluster):
+    joined = shuffled(RIDES, RIDES.assign(zip="10001")).assign(driver=lambda rows: rows["id"] % 7)
+    write_parts(joined.reset_index(drop=True), "joined")
+    for option in ("", "--groups DRIVER"):
+        assert_as_one_machine(f"encode joined --target fare -f cell-target:level=6 {option}", cluster)
+
+
+def test_what_dask_and_geoparquet_add_is_not_the_users_and_hive_keys_are(cluster):
+    places = town(60).assign(zip=["02134", "10001"] * 30)
+    shapes = geopandas.GeoDataFrame(geometry=geopandas.points_from_xy(places["lon"], places["lat"], crs=4326))
+    for code, part in shapes.rename_axis("__null_dask_index__").groupby(places["zip"].to_numpy()):
+        os.makedirs(f"hive/zip={code}")
+        part.to_parquet(f"hive/zip={code}/part.0.parquet", index=True, write_covering_bbox=True)
+    Path("hive/README.md").write_text("Homes")
+    assert_as_one_machine("encode hive -f density", cluster)
+    written = gv.read_table("out")
+    assert written.columns[:-1].tolist() == ["geometry", "zip"] and set(written["zip"]) == {"02134", "10001"}
+    for path in Path("out").glob("*.parquet"):
+        assert (
+            json.loads(pq.read_schema(path).metadata[b"geo"])["columns"]["geometry"]
+            .keys()
+            .isdisjoint({"bbox", "covering"})
+        )
+    os.mkdir("hive/_delta_log")
+    assert "Delta" in run(f"encode hive -f cell -o out --scheduler {cluster.address}", status=1)
+
+
+def test_a_full_disk_on_a_worker_leaves_the_earlier_folder(cluster):
+    resource = pytest.importorskip("resource")
+    run(command := f"encode rides -f cell -o out --scheduler {cluster.address}")
+    before = {path: path.read_bytes() for path in Path("out").iterdir()}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with connect(cluster.address) as client:
+        client.run(resource.setrlimit, resource.RLIMIT_FSIZE, (2000, limits[1]))
+        try:
+            run(command, status=1)
+        finally:
+            client.run(resource.setrlimit, resource.RLIMIT_FSIZE, limits)
+    assert {path: path.read_bytes() for path in Path("out").iterdir()} == before

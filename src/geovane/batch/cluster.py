@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import chain
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -14,16 +16,15 @@ from sklearn.pipeline import FeatureUnion
 
 from geovane._core.arrays import sample
 from geovane._core.errors import GeovaneWarning, RowCounts, RowError, holding_counts, warn, warn_counts
+from geovane._core.inputs.cell_types import is_text
 from geovane._core.threads import thread_count
-from geovane.batch.inputs import Input, LayerFile
-from geovane.batch.model_input import ModelInput
-from geovane.batch.runner import BatchEncoder, Progress
+from geovane.batch.inputs import Input, LayerFile, TrainingColumns
+from geovane.batch.runner import BatchEncoder, Progress, learns_from_rows
 from geovane.distributed.counts import Tally, tally_of, totals
 from geovane.distributed.layer import PartitionedLayer
 from geovane.distributed.parquet import Draft, ParquetParts, Piece, check_folder, writing_folder
 from geovane.distributed.plan import Plan, Ready, check_fits, for_workers, plan_fit
 from geovane.distributed.tasks import Later, compute, fetch, keep, later, share, start
-from geovane.io import values
 from geovane.io.atomic import AnyPath
 from geovane.io.frames import read_target_column
 from geovane.io.rasters import is_raster
@@ -114,28 +115,21 @@ class Cluster:
             return PartitionedLayer(layer.path, **layer.options)
         return layer.read()
 
-    def fit(
-        self,
-        encoders: dict[str, Any],
-        target: str | None,
-        target_type: str,
-        columns: Any,
-        **roles: str | None,
-    ) -> None:
+    def fit(self, encoders: dict[str, Any], columns: TrainingColumns) -> None:
         if not self._file.n_rows:
             raise ValueError(f"{self._file.path} has no rows.")
         self._progress("Fitting", 0, None)
-        union = FeatureUnion(list(encoders.items()))
-        reading = ModelInput(union, *self.source)
-        frames = [later(_read_frame, self._file, piece, reading) for piece in self._pieces]
+        if not any(map(learns_from_rows, encoders.values())):  # Only the search for copies reads the others.
+            columns = replace(columns, names=list(dict.fromkeys(chain(*columns.sources))))
+        frames = [later(_read_frame, self._file, piece, columns) for piece in self._pieces]
         with self._file.naming_rows():
-            targets = None if target is None else self._read_targets(target, target_type)
-            self._plan = plan_fit(union, frames, targets, only_known=True)
+            targets = self._read_targets(columns.target, columns.target_type) if columns.target else None
+            self._plan = plan_fit(FeatureUnion(list(encoders.items())), frames, targets)
 
     def _read_targets(self, name: str, target_type: str) -> list[Later]:
         """The target of each piece. Whether text is amounts or labels is decided once, for all of them."""
-        file, is_text = self._file, values.is_text(self._file.schema.field(name))
-        if is_text and target_type == "auto":
+        file, as_text = self._file, is_text(self._file.schema.field(name))
+        if as_text and target_type == "auto":
             samples = compute([later(_sample_text, file, piece, name) for piece in self._pieces])
             try:
                 with holding_counts():
@@ -146,15 +140,16 @@ class Cluster:
             except RowError:  # Only amounts can be faulty. The piece that holds the row will name it.
                 target_type = "regression"
         read = [later(_read_target, file, piece, name, target_type) for piece in self._pieces]
-        if is_text:
+        if as_text:
             read = keep(read)
             warn_counts(sum(fetch(itemgetter(1), read), RowCounts()))
         return [later(itemgetter(0), each) for each in read]
 
     def write(self, model: Any, **predicting: Any) -> tuple[int, int]:
-        head = self._file.read_piece(self._pieces[0]._replace(rows=1))
         stand_in = for_workers(model, self._plan)
-        encoder = BatchEncoder(model, self.source, "parquet", head, stand_in=stand_in, **predicting)
+        encoder = BatchEncoder(
+            model, self.source, "parquet", self._file.head, stand_in=stand_in, **predicting
+        )
         shared, done, tallies = share(encoder), 0, []
         futures = start(
             later(_write_part, self._draft, at, self._file, piece, shared, self._plan.ready(at))
@@ -193,9 +188,9 @@ def _write_part(
     return tally
 
 
-def _read_frame(file: ParquetParts, piece: Piece, reading: ModelInput) -> pd.DataFrame:
+def _read_frame(file: ParquetParts, piece: Piece, columns: TrainingColumns) -> pd.DataFrame:
     with file.naming_rows(piece.first):
-        return reading.frame(file.read_piece(piece, reading.names))
+        return columns.frame(file, file.read_piece(piece, columns.names))
 
 
 def _sample_text(file: ParquetParts, piece: Piece, name: str) -> pa.Array:

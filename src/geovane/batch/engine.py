@@ -17,7 +17,7 @@ from geovane._core.base import GeoEstimator
 from geovane._core.composites import MAX_NAMED, members
 from geovane._core.errors import GeovaneWarning, holding_counts, warn, warn_counts
 from geovane._core.threads import thread_count
-from geovane.batch.inputs import LayerFile, settings_for
+from geovane.batch.inputs import LayerFile, TrainingColumns
 from geovane.batch.one_machine import OneMachine
 from geovane.batch.runner import Progress, Runner
 from geovane.io.atomic import AnyPath, atomic_write, check_output
@@ -112,15 +112,14 @@ def encode(
     runner = _runner(scheduler, output, [*inputs, save] if save else inputs, n_jobs, progress, reading)
     for encoder in named.values():
         runner.check_fits(encoder)
-    target = runner.source.target_name(target, target_type)
-    settings = settings_for(runner.source, groups=groups, time=time)
-    settings |= {"gap": gap, "target_type": target_type, "n_jobs": runner.n_jobs}
+    used = TrainingColumns.of(runner.source, target, target_type, columns, groups=groups, time=time)
+    settings = used.settings | {"gap": gap, "target_type": target_type, "n_jobs": runner.n_jobs}
     # Both files are whole on disk before either replaces an earlier one.
     with _warning_once(), atomic_write(save) if save else nullcontext() as saved, runner.running():
         progress("Reading layers", 0, None)
         read = {layer: runner.read_layer(layer) for layer in dict.fromkeys(layers)}
         named = {name: _configured(encoder, settings, read) for name, encoder in named.items()}
-        runner.fit(named, target, target_type, columns, groups=groups, time=time)
+        runner.fit(named, used)
         model = _as_one_model(named)
         written = Written(*runner.write(model), model)
         if saved:

@@ -1,6 +1,6 @@
 """Reading the files that a job learns from: its table and its layers."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -49,23 +49,70 @@ class Input(NamedTuple):
             return cls(file, None, crs)
         names = tuple(map(file.column_name, as_list(location)))
         if not isinstance(location, Axes):
-            (names,) = location_sources(file.schema.empty_table(), names)
+            (names,) = location_sources(file.head, names)
         return cls(file, names, crs)
 
     @property
     def sources(self) -> list[Columns]:
         """The columns of each location."""
-        return location_sources(self.file.schema.empty_table(), self.location)
+        return location_sources(self.file.head, self.location, crs=self.crs)
 
-    def target_name(self, target: str | None, target_type: str, others: Container[str] = ()) -> str | None:
-        """The target as the file spells it. It can't be a location, or one of the `others` in X."""
+
+@dataclass(frozen=True)
+class TrainingColumns:
+    """Which of a file's columns are X, and which is y. It can be sent to a worker."""
+
+    names: list[str]
+    target: str | None
+    target_type: str
+    sources: list[Columns]
+    settings: dict[str, Any]  # For an estimator: `location`, `crs` and, where given, `groups` and `time`.
+
+    @classmethod
+    def of(
+        cls,
+        source: Input,
+        target: str | None = None,
+        target_type: str = "auto",
+        columns: Sequence[str] | None = None,
+        **roles: str | None,
+    ) -> "TrainingColumns":
+        """The locations, the columns with `roles`, and the other `columns`: all, unless some are named."""
         check_choice(target_type, "target_type", ("auto", "regression", "classification"))
-        if target is None:
-            return None
-        target = self.file.column_name(target)
-        if target in others or any(target in source for source in self.sources):
+        file, sources = source.file, source.sources
+        named = {role: file.column_name(name) for role, name in roles.items() if name is not None}
+        used = {*named.values(), *map(file.column_name, columns or ())}.union(*sources)
+        if target is not None and (target := file.column_name(target)) in used:
             raise ValueError(f"The target {target!r} can't also be a location, or an input of the model.")
-        return target
+        if columns is None:
+            used |= {field.name for field in file.schema if is_plain(field) and field.name != target}
+            used |= set(geometry_names(file.schema))
+        names = [name for name in file.schema.names if name in used]
+        return cls(
+            names, target, target_type, sources, {"location": source.location, "crs": source.crs, **named}
+        )
+
+    def frame(self, file: TableFile, rows: pa.Table) -> pd.DataFrame:
+        """X for some of the file's rows."""
+        amounts = [name for name in self.names if file.typed_by_hand and name != self.settings.get("groups")]
+        table = axes_as_told(rows.select(self.names), self.settings["location"])
+        return to_frame(
+            table, file.types, file.decimal, self.sources, self.settings["crs"], formatted=amounts
+        )
+
+    def read(self, file: TableFile) -> "Training":
+        """The whole file."""
+        table = file.read()
+        if not len(table):
+            raise ValueError(f"{file.path} has no rows.")
+        file.types, file.n_rows = file.types_of(table), len(table)  # Which saves another pass over the file.
+        with file.naming_rows():
+            X, y = self.frame(file, table), None
+            if self.target is not None:
+                y = read_target_column(table, self.target, file.decimal, self.target_type)
+        if y is not None and y.isna().all():
+            raise ValueError(f"The target {self.target!r} is empty in every row of {file.path}.")
+        return Training(file, table, X, y, self.settings)
 
 
 @dataclass(frozen=True)
@@ -76,47 +123,12 @@ class Training:
     table: pa.Table  # The user's rows as they came.
     X: pd.DataFrame  # Without the target.
     y: pd.Series | None
-    settings: dict[str, Any]  # For an estimator: `location`, `crs` and, where given, `groups` and `time`.
+    settings: dict[str, Any]  # As in `TrainingColumns`.
 
 
-def read_training(
-    source: Input,
-    target: str | None = None,
-    target_type: str = "auto",
-    columns: Sequence[str] | None = None,
-    *,
-    groups: str | None = None,
-    time: str | None = None,
-) -> Training:
-    """A file's locations with its other `columns` (all, unless some are named), and its target."""
-    file, sources, settings = source.file, source.sources, settings_for(source, groups=groups, time=time)
-    others = {*map(file.column_name, columns or ()), *filter(None, map(settings.get, ("groups", "time")))}
-    target = source.target_name(target, target_type, others)
-    if columns is None:
-        others |= {field.name for field in file.schema if is_plain(field) and field.name != target}
-        others |= set(geometry_names(file.schema))
-    table = file.read()
-    if not len(table):
-        raise ValueError(f"{file.path} has no rows.")
-    types = file.types = file.types_of(table)  # Which saves another pass over the file.
-    file.n_rows = len(table)
-    with file.naming_rows():
-        used = table.select([name for name in table.column_names if name in others.union(*sources)])
-        formatted = [
-            name for name in used.column_names if file.typed_by_hand and name != settings.get("groups")
-        ]
-        used = axes_as_told(used, source.location)
-        X = to_frame(used, types, file.decimal, sources, source.crs, formatted=formatted)
-        y = None if target is None else read_target_column(table, target, file.decimal, target_type)
-    if y is not None and y.isna().all():
-        raise ValueError(f"The target {target!r} is empty in every row of {file.path}.")
-    return Training(file, table, X, y, settings)
-
-
-def settings_for(source: Input, **columns: str | None) -> dict[str, Any]:
-    """An estimator's parameters that describe this table, with `columns` spelled as in the file."""
-    named = {key: source.file.column_name(name) for key, name in columns.items() if name is not None}
-    return {"location": source.location, "crs": source.crs, **named}
+def read_training(source: Input, *arguments: Any, **keywords: Any) -> Training:
+    """A whole table, by the arguments of `TrainingColumns.of`."""
+    return TrainingColumns.of(source, *arguments, **keywords).read(source.file)
 
 
 class LayerFile:

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from geovane._core.base import GeoEstimator
 from geovane._core.composites import members, readers
-from geovane._core.earth.crs import WGS84, as_pyproj
+from geovane._core.earth.crs import as_pyproj
+from geovane._core.inputs.cell_types import find_types
 from geovane._core.inputs.location_columns import stem
-from geovane._core.inputs.reader import LocationReader
-from geovane.io import values
+from geovane._core.inputs.reader import LocationReader, rows_as_given
 from geovane.io.frames import Columns, axes_as_told, location_sources, to_frame
 from geovane.io.table_file import TableFile
 
@@ -35,7 +35,7 @@ class ModelInput:
             or not sources
             or not all(name in present for source in sources for name in source)
         ):
-            sources = location_sources(file.schema.empty_table(), location, sources)
+            sources = location_sources(file.head, location, sources, crs)
         self.sources: list[Columns] = sources
         self.crs = crs or (fitted.crs if fitted else None)
         self._told = location
@@ -57,16 +57,11 @@ class ModelInput:
             if self._relocates or name not in self._names:
                 self._names[name] = name
 
-    @property
-    def names(self) -> list[str]:
-        """The file's columns that it reads."""
-        return list(self._names)
-
     def frame(self, batch: pa.Table) -> pd.DataFrame:
-        table = axes_as_told(batch.select(self.names), self._told)
+        table = axes_as_told(batch.select(list(self._names)), self._told)
         located = {name for source in self.sources for name in source}
         untyped = [old for old, new in self._names.items() if old not in located and new not in self._text]
-        types = values.find_types([table.select(untyped)], self._decimal) if self._all_text else {}
+        types = find_types([table.select(untyped)], self._decimal) if self._all_text else {}
         formatted = [name for name in untyped if self._names[name] not in self._groups]
         frame = to_frame(table, types, self._decimal, self.sources, self.crs, formatted=formatted)
         # Whole numbers are floats in any batch that has a gap, and all batches must give the same types.
@@ -80,7 +75,7 @@ class ModelInput:
     def _as_geometries(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Geometries carry their CRS, so they are the one form that any fitted reader takes."""
         for source in self.sources:
-            rows = LocationReader(source, self.crs, self.crs or WGS84, None).read(frame, quiet=True)
+            rows = rows_as_given(frame, source, self.crs)
             shapes = geopandas.GeoSeries(
                 rows.restore(rows.locations.geometries), crs=as_pyproj(rows.locations.crs)
             )
@@ -91,7 +86,7 @@ class ModelInput:
 
 def _implied_crs(reader: LocationReader, sources: list[Columns]) -> str | None:
     """The CRS in which a fitted reader takes these columns, if they bring none."""
-    return reader.fitted_crs if len(reader.source) == 2 and reader.source in sources else reader.crs
+    return reader.fitted_crs if len(reader.source) >= 2 and reader.source in sources else reader.crs
 
 
 def _columns_read(parts: list[Any], fitted: Iterable[str]) -> list[str]:

@@ -5,15 +5,13 @@ from contextlib import closing, contextmanager
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from geovane._core.base import GeoEstimator
 from geovane._core.errors import RowCounts, warn_counts
 from geovane._core.features import Block, as_block
 from geovane._core.threads import map_in_order, read_ahead, thread_count
-from geovane.batch.inputs import Input, LayerFile, Training, read_training
-from geovane.batch.runner import BatchEncoder, Progress
+from geovane.batch.inputs import Input, LayerFile, Training, TrainingColumns
+from geovane.batch.runner import BatchEncoder, Progress, learns_from_rows
 from geovane.io.atomic import AnyPath, atomic_write, check_output
 from geovane.io.writers import output_format, write_matrix, write_table
 
@@ -51,28 +49,16 @@ class OneMachine:
     def read_layer(self, layer: LayerFile) -> Any:
         return layer.read()
 
-    def fit(
-        self,
-        encoders: dict[str, Any],
-        target: str | None,
-        target_type: str,
-        columns: Any,
-        **roles: str | None,
-    ) -> None:
+    def fit(self, encoders: dict[str, Any], columns: TrainingColumns) -> None:
         self._progress(f"Reading {self.source.file.path}", 0, None)
-        data = self._training = read_training(self.source, target, target_type, columns, **roles)
-        X, y, known = data.X, data.y, np.arange(len(data.X))
-        if y is not None and y.hasnans:
-            known = np.flatnonzero(y.notna())
-            X, y = X.iloc[known], y.iloc[known]
+        data = self._training = columns.read(self.source.file)
         for position, (name, encoder) in enumerate(encoders.items()):
             self._progress(f"Fitting {name}", 0, None)
-            if data.y is not None and _takes_target(encoder):
-                with data.file.naming_rows():
+            with data.file.naming_rows():
+                if learns_from_rows(encoder):
                     self._ready[position] = as_block(encoder.fit_transform(data.X, data.y))
-            else:  # It would learn from new rows too. Its features may be too wide to hold, so they wait.
-                with data.file.naming_rows(known):
-                    encoder.fit(X, y)
+                else:  # Its features may be too wide to hold, so they are made a batch at a time.
+                    encoder.fit(data.X, data.y)
 
     def write(self, model: Any, **predicting: Any) -> tuple[int, int]:
         file, X = self.source.file, self._training.X if self._training else None
@@ -116,10 +102,6 @@ class OneMachine:
                 write_table(self._draft, pieces(made))
         warn_counts(counts)
         return done, encoder.width
-
-
-def _takes_target(encoder: Any) -> bool:
-    return hasattr(encoder, "target_type") or not isinstance(encoder, GeoEstimator)
 
 
 def _slices(table: pa.Table) -> Iterator[pa.Table]:

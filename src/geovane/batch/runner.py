@@ -7,9 +7,10 @@ from typing import Any, Protocol, TypeAlias
 import pandas as pd
 import pyarrow as pa
 
+from geovane._core.base import GeoEstimator
 from geovane._core.errors import RowCounts, holding_counts
 from geovane._core.features import Block, Features, as_matrix
-from geovane.batch.inputs import Input, LayerFile
+from geovane.batch.inputs import Input, LayerFile, TrainingColumns
 from geovane.batch.model_input import ModelInput
 from geovane.io.table_file import MAX_COLUMNS
 from geovane.io.user_columns import UserColumns
@@ -17,6 +18,13 @@ from geovane.validation import part_of_table
 
 # Called with what is being done, the rows that are done, and all the rows if their number is known.
 Progress: TypeAlias = Callable[[str, int, int | None], object]
+
+
+def learns_from_rows(encoder: Any) -> bool:
+    """Whether a training row's features may depend on the other rows, and so differ from a new row's."""
+    return (
+        not isinstance(encoder, GeoEstimator) or hasattr(encoder, "groups") or hasattr(encoder, "target_type")
+    )
 
 
 class BatchEncoder:
@@ -91,14 +99,7 @@ class Runner(Protocol):
 
     def read_layer(self, layer: LayerFile) -> Any: ...
 
-    def fit(
-        self,
-        encoders: dict[str, Any],
-        target: str | None,
-        target_type: str,
-        columns: Any,
-        **roles: str | None,
-    ) -> None:
+    def fit(self, encoders: dict[str, Any], columns: TrainingColumns) -> None:
         """Fit the encoders, and keep for `write` the features that only fitting can give."""
 
     def write(self, model: Any, **predicting: Any) -> tuple[int, int]:

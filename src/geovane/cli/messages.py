@@ -50,6 +50,7 @@ def reword(message: str) -> str:
         return _OPTIONS[found[1]] + ("" if found[2] is None else f" {shlex.quote(found[2])}")
 
     message = message.replace("as in location=('lon', 'lat')", "with location=")
+    message = message.replace("as in geovane.load(path, layers=[raster])", "with --layer")
     message = re.sub(r"(?<![\w:])location=(?![\w('\[])", _LOCATION_OPTIONS, message)
     message = re.sub(r"^n_jobs\b", "--jobs", message)
     return re.sub(rf"(?<![\w'\":])({'|'.join(_OPTIONS)})=(?:'([^']*)')?", option, message)

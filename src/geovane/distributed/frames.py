@@ -1,7 +1,9 @@
 """Features of Dask frames."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import dask.array as da
@@ -15,7 +17,10 @@ from geovane._core.features import Features, as_matrix
 from geovane.distributed.counts import Tally, listen, report
 from geovane.distributed.places import head
 from geovane.distributed.plan import Plan, Ready, blocks_of, for_workers, plan_fit, plan_transform
-from geovane.distributed.tasks import Later, as_delayed, later, partitions, share, simplified
+from geovane.distributed.tasks import Later, as_delayed, fetch, later, partitions, share, simplified
+from geovane.validation import part_of_table
+
+_HEAD_ROWS = 20
 
 
 def transform(fitted: Any, frame: Any, *, keep: Any = ()) -> Any:
@@ -105,12 +110,23 @@ def _encode(model: Any, frame: Any, keep: Any, make_plan: Callable[[list[Later]]
     with holding_counts() as told:
         plan = make_plan(frames)
     warn_counts(told)
-    encoder = _PartitionEncoder(for_workers(model, plan), head(frames, 1), keep)
+    first_rows = head(frames, _HEAD_ROWS)
+    encoder = _PartitionEncoder(for_workers(model, plan), first_rows[:1], keep)
+    # Counting the partitions' rows takes a pass over them, which only the training table needs.
+    where = _positions(frames) if encoder.starts_training_table(first_rows) else [(0, True)] * len(frames)
     shared, topic = share(encoder), listen(len(frames), told)
     needs_rows = keep or not plan.complete
     parts = as_delayed(
         [
-            later(_PartitionEncoder.encode, shared, topic, at, X if needs_rows else None, plan.ready(at))
+            later(
+                _PartitionEncoder.encode,
+                shared,
+                topic,
+                at,
+                where[at],
+                X if needs_rows else None,
+                plan.ready(at),
+            )
             for at, X in enumerate(frames)
         ]
     )
@@ -118,6 +134,12 @@ def _encode(model: Any, frame: Any, keep: Any, make_plan: Callable[[list[Later]]
         shape = np.nan, encoder.features.width
         return da.concatenate([da.from_delayed(part, shape, meta=encoder.empty) for part in parts])
     return dd.from_delayed(parts, encoder.empty, frame.divisions, prefix="features")
+
+
+def _positions(frames: list[Later]) -> list[tuple[int, bool]]:
+    """Each partition's first row in the table, and whether it ends the table."""
+    edges = [0, *accumulate(fetch(len, frames))]
+    return [(start, stop == edges[-1]) for start, stop in pairwise(edges)]
 
 
 class _PartitionEncoder:
@@ -129,7 +151,15 @@ class _PartitionEncoder:
             raise ValueError("Sparse features are an array, which can't keep columns. Leave out keep=.")
         self.empty = self._assemble(sample, blocks_of(self.features, sample, {})[0], sample.index)[:0]
 
-    def encode(self, topic: str, number: int, X: pd.DataFrame | None, ready: Ready | None) -> Any:
+    def starts_training_table(self, X: pd.DataFrame) -> bool:
+        # With its last row left out, even a short table is only the start of one.
+        with holding_counts(), suppress(ValueError), part_of_table(0, last=False) as part:
+            self.features.blocks(X[:-1][: self.features.rows_at_once])
+        return part.in_step
+
+    def encode(
+        self, topic: str, number: int, where: tuple[int, bool], X: pd.DataFrame | None, ready: Ready | None
+    ) -> Any:
         labels = X.index if ready is None else ready.labels  # type: ignore[union-attr]
         if X is not None and not X.index.equals(labels):
             raise ValueError(
@@ -140,7 +170,8 @@ class _PartitionEncoder:
             report(topic, number, Tally())
             return self.empty
         try:
-            blocks, tally = blocks_of(self.features, X, ready.blocks if ready else {})
+            with part_of_table(*where):
+                blocks, tally = blocks_of(self.features, X, ready.blocks if ready else {})
         except RowError as error:
             # A partition can't know how many rows come before it without waiting for them all.
             raise ValueError(

@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import fsspec
@@ -19,6 +20,7 @@ from geovane.io.columnar import ParquetTable, naming_damage, open_parts
 from geovane.io.writers import write_parquet
 
 PIECE_ROWS, _PIECE_BYTES = 2**20, 2**27
+_HEAD_ROWS = 10_000
 _MARK, _MARK_TEXT = "_SUCCESS", b"geovane\n"
 
 
@@ -34,9 +36,18 @@ class Piece(NamedTuple):
 class ParquetParts(ParquetTable):
     """The columns of a Parquet file or folder. It is small, so that it can be sent with each `Piece`."""
 
-    def __init__(self, url: Any, stored: pa.Schema, n_rows: int, crs: str | None, footer: Any) -> None:
-        super().__init__(url, stored, n_rows, crs, footer)
-        self._stored, self._footer = stored, None
+    def __init__(
+        self, url: Any, stored: pa.Schema, pieces: list[Piece], crs: str | None, footer: Any
+    ) -> None:
+        super().__init__(url, stored, sum(piece.rows for piece in pieces), crs, footer)
+        self._stored, self._footer, self._first = stored, None, pieces[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("head", "_first")}
+
+    @cached_property
+    def head(self) -> pa.Table:
+        return self.read_piece(self._first._replace(rows=min(self._first.rows, _HEAD_ROWS)))
 
     @classmethod
     def open(
@@ -50,7 +61,7 @@ class ParquetParts(ParquetTable):
             raise ValueError(f"A cluster reads a Parquet file or a folder of them, and {url} is neither.")
         parts, stored = open_parts(url, path, crs, system)
         pieces = list(_pieces(parts, rows or PIECE_ROWS)) or [Piece(parts[0], 0, 0, 0)]
-        return cls(url, stored, sum(piece.rows for piece in pieces), crs, parts[0].metadata), pieces
+        return cls(url, stored, pieces, crs, parts[0].metadata), pieces
 
     def read_piece(self, piece: Piece, names: Sequence[str] | None = None) -> pa.Table:
         names = [name for name in self.schema.names if names is None or name in names]
