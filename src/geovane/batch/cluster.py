@@ -17,6 +17,7 @@ from sklearn.pipeline import FeatureUnion
 from geovane._core.arrays import sample
 from geovane._core.errors import GeovaneWarning, RowCounts, RowError, holding_counts, warn, warn_counts
 from geovane._core.inputs.cell_types import is_text
+from geovane._core.inputs.frames import read_target_column
 from geovane._core.threads import thread_count
 from geovane.batch.inputs import Input, LayerFile, TrainingColumns
 from geovane.batch.runner import BatchEncoder, Progress, learns_from_rows
@@ -26,7 +27,6 @@ from geovane.distributed.parquet import Draft, ParquetParts, Piece, check_folder
 from geovane.distributed.plan import Plan, Ready, check_fits, for_workers, plan_fit
 from geovane.distributed.tasks import Later, compute, fetch, keep, later, share, start
 from geovane.io.atomic import AnyPath
-from geovane.io.frames import read_target_column
 from geovane.io.rasters import is_raster
 
 import dask  # isort: skip  (After geovane names the extra.)

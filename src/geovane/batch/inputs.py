@@ -10,9 +10,16 @@ import pyarrow as pa
 import geovane
 from geovane._core.earth.crs import read_crs
 from geovane._core.errors import as_list, check_choice
+from geovane._core.inputs.frames import (
+    Columns,
+    axes_as_told,
+    is_plain,
+    location_sources,
+    read_target_column,
+    to_frame,
+)
+from geovane._core.inputs.geoarrow import geometry_names
 from geovane.io.atomic import AnyPath
-from geovane.io.frames import Columns, axes_as_told, is_plain, location_sources, read_target_column, to_frame
-from geovane.io.geometry import geometry_names
 from geovane.io.osm import is_osm
 from geovane.io.rasters import is_raster
 from geovane.io.table_file import TableFile

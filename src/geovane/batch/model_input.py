@@ -11,9 +11,9 @@ from geovane._core.base import GeoEstimator
 from geovane._core.composites import members, readers
 from geovane._core.earth.crs import as_pyproj
 from geovane._core.inputs.cell_types import find_types
+from geovane._core.inputs.frames import Columns, axes_as_told, location_sources, to_frame
 from geovane._core.inputs.location_columns import stem
 from geovane._core.inputs.reader import LocationReader, rows_as_given
-from geovane.io.frames import Columns, axes_as_told, location_sources, to_frame
 from geovane.io.table_file import TableFile
 
 
