@@ -78,7 +78,7 @@ def _documents(text: str, stored: Stored) -> list[Any]:
 
 def _with_shapes(members: dict[str, Any]) -> Any:
     """A geometry is far smaller as a shapely object, so each becomes one as soon as it is parsed."""
-    if "type" not in members or "properties" in members or not is_geojson(members):
+    if "properties" in members or "type" not in members or not is_geojson(members):
         return members
     shape = from_geojson(members)
     return members if shape is None else shape

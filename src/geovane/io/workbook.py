@@ -4,6 +4,7 @@ from datetime import time, timedelta
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -34,10 +35,8 @@ class Workbook(LoadedTable):
         self._rows = [
             at for at in range(header.row + 1 + header.notes, len(grid)) if not _is_blank_row(grid[at])
         ]
-        columns = [
-            as_column([_value(grid[row][position], axis is not None) for row in self._rows])
-            for position, axis in zip(header.columns, map(coordinate, header.columns.values()), strict=True)
-        ]
+        rows = [grid[row] for row in self._rows]
+        columns = [_column([row[at] for row in rows], name) for at, name in header.columns.items()]
         super().__init__(path, pa.table(columns, names=list(header.columns.values())), typed_by_hand=True)
         header.announce_notes(path)
         typed_in = (cell for row in grid[:SAMPLE_ROWS] for cell in row if isinstance(cell, str))
@@ -52,16 +51,10 @@ def _is_blank_row(row: list[Any]) -> bool:
     return row.count("") == len(row) or all(map(is_blank, row))
 
 
-def _value(cell: Any, is_coordinate: bool) -> Any:
+def _column(cells: list[Any], name: str) -> pa.Array:
     """A workbook keeps every number as a float, and takes degrees typed as 48:09:49 for hours."""
-    if isinstance(cell, float):
-        return int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
-    if is_coordinate and isinstance(cell, time):
-        cell = timedelta(0, cell.second, cell.microsecond, 0, cell.minute, cell.hour)
-    return (
-        cell / timedelta(hours=1)
-        if is_coordinate and isinstance(cell, timedelta)
-        else None
-        if cell == ""
-        else cell
-    )
+    if coordinate(name) and {time, timedelta} & set(map(type, cells)):
+        spans = (pd.Timedelta(str(cell)) if isinstance(cell, time) else cell for cell in cells)
+        cells = [cell / timedelta(hours=1) if isinstance(cell, timedelta) else cell for cell in spans]
+    cells = [int(c) if type(c) is float and c.is_integer() and abs(c) < 2**53 else c for c in cells]
+    return as_column([None if cell == "" else cell for cell in cells])

@@ -3,17 +3,15 @@
 import math
 import re
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from geovane._core.errors import RowError
 from geovane._core.inputs.gaps import is_gap
-from geovane._core.inputs.numbers import Texts, as_texts, parse_amounts, plain_numbers
+from geovane._core.inputs.numbers import Texts, all_plain, as_texts, parse_amounts, plain_numbers
 
 _PART = r"(\d+(?:[.,]\d+)?)"
 _ANGLE = re.compile(
@@ -34,9 +32,9 @@ def parse_coordinates(texts: Texts, name: Hashable, decimal: str, hemispheres: s
     cells = as_texts(texts)
     if hemispheres is None:
         numbers, odd = parse_amounts(cells, decimal)
+    elif (plain := all_plain(cells)) is not None:
+        return plain
     else:
-        with suppress(pa.ArrowInvalid):
-            return np.asarray(cells.cast(pa.float64()))
         # Degrees never reach a thousand, so either mark is the decimal one.
         numbers = plain_numbers(pc.replace_substring(pc.utf8_trim_whitespace(cells), ",", "."))
         rest, odd = (

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ _GEOJSON = re.compile(r"""\s*\{.*["'](coordinates|geometries)["']\s*:\s*[\[(]"""
 
 def is_geojson(value: Any) -> bool:
     """Whether a cell is one of GeoJSON's geometries, as text or as a dict."""
-    if isinstance(value, Mapping):
+    if isinstance(value, dict):
         return value.get("type") in _TYPES and ("coordinates" in value or "geometries" in value)
     return isinstance(value, str) and _GEOJSON.match(value) is not None
 
@@ -50,8 +50,12 @@ def from_geojson(geometry: Any) -> shapely.Geometry | None:
     try:
         if isinstance(geometry, str):
             geometry = json.loads(geometry.translate(str.maketrans("'()", '"[]')))
-        if geometry["type"] == "Point" and 2 <= len(geometry["coordinates"]) <= 4:  # Three times as quick.
-            return shapely.points(geometry["coordinates"][:3])
+        kind, coordinates = geometry["type"], geometry.get("coordinates")
+        # The commonest shapes are made three times as quickly without `shape`.
+        if kind == "Point" and coordinates and isinstance(coordinates[0], int | float):
+            return shapely.points(coordinates[:3])
+        if kind == "Polygon" and len(coordinates) == 1 and coordinates[0]:
+            return shapely.polygons(np.array(coordinates[0], float)[:, :3])
         return shapely.geometry.shape(geometry)
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, shapely.errors.ShapelyError):
         return None

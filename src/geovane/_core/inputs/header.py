@@ -44,14 +44,16 @@ def _width(row: Sequence[Any]) -> int:
 
 def find_header(rows: Sequence[Sequence[Any]]) -> Header | None:
     """The header among a grid's first rows, or None if they are all blank."""
-    filled = [_width(row) for row in rows[:_TITLE_ROWS]]
     # Only a row that is wider than all above it can be the header, so no row of data is taken for a title.
-    widening = [at for at, count in enumerate(filled) if count > max(filled[:at], default=0)]
-    if not widening:
+    filled, widest = {}, 0
+    for at, row in enumerate(rows[:_TITLE_ROWS]):
+        if len(row) > widest and (width := _width(row)) > widest:
+            filled[at] = widest = width
+    if not filled:
         return None
-    wide = [at for at in widening if 2 * filled[at] > filled[widening[-1]]]
+    wide = [at for at in filled if 2 * filled[at] > widest]
     located = [
-        at for at in widening if (at in wide or filled[at] > 1) and names_location(rows[at][:_NAMES_READ])
+        at for at in filled if (at in wide or filled[at] > 1) and names_location(rows[at][:_NAMES_READ])
     ]
     at = (located or wide)[0]
     columns, seen = {}, Counter[str]()

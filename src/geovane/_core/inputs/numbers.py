@@ -6,6 +6,7 @@ Columns are parsed by Arrow, which unlike Polars is safe in a forked worker.
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from string import ascii_uppercase
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -25,8 +26,9 @@ _MOST_ODD = 0.1  # The share of a column's filled cells that may be words, if it
 _PLAIN = r"^[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))$"
 # A number would not give back a leading zero, a plus sign or a 16th digit, and 12e34 is a geohash.
 _CODE = r"^\s*(?:\+[0-9]+\s*$|0[0-9]|[0-9]{16}|[0-9]+[eE][0-9]+\s*$)"
-_CURRENCY = r"(?:[A-Z]{0,2}[$¢£¥฿₠-₿]|USD|EUR|GBP|CHF)"
-_SPACE = "[ \xa0\u2009\u202f]"
+_CURRENCY_SIGNS = "$¢£¥฿" + "".join(map(chr, range(0x20A0, 0x20C1)))
+_CURRENCY = f"(?:[A-Z]{{0,2}}[{_CURRENCY_SIGNS}]|USD|EUR|GBP|CHF)"
+_LIKE_AN_AMOUNT = re.compile(r"\D{0,5}\d[\d.,'’\s]*(?:[eE][-+]?\d+)?\D{0,5}")
 _FRACTIONAL = re.compile(r"\s*[^\w\s]{0,2} ?(\d+|\d{1,3}(?:[.,'’\s]\d{3})+)([.,])(\d+)\s?[^\w\s]{0,2}\s*")
 
 
@@ -85,9 +87,8 @@ def parse_amounts(texts: Texts, decimal: str = ".") -> Amounts:
     Amounts(values=array([1250.5,    nan,    nan]), odd=array([False, False,  True]))
     """
     cells = as_texts(texts)
-    if decimal == ".":
-        with suppress(pa.ArrowInvalid):
-            return Amounts(np.array(cells.cast(pa.float64())), np.zeros(len(cells), bool))
+    if decimal == "." and (values := all_plain(cells)) is not None:
+        return Amounts(values, np.zeros(len(cells), bool))
     # Most cells are plain even in such a column, and only the others pay for the rewriting.
     values = plain_numbers(cells if decimal == "." else _with_point(cells))
     rest, odd = np.flatnonzero(np.isnan(values)), np.zeros(len(cells), bool)
@@ -96,6 +97,14 @@ def parse_amounts(texts: Texts, decimal: str = ".") -> Amounts:
         values[rest] = _formatted(cells, decimal)
         odd[rest] = np.isnan(values[rest]) & ~are_gaps(cells)
     return Amounts(values, odd)
+
+
+def all_plain(cells: pa.Array) -> np.ndarray | None:
+    """The cells as numbers, if every one is plain. Arrow is slow to fail, so a few are tried first."""
+    with suppress(pa.ArrowInvalid):
+        cells[:_SCREENED].cast(pa.float64())
+        return np.array(cells.cast(pa.float64()))
+    return None
 
 
 def _with_point(cells: pa.Array) -> pa.Array:
@@ -109,21 +118,22 @@ def plain_numbers(cells: pa.Array) -> np.ndarray:
 
 
 def _formatted(cells: pa.Array, decimal: str) -> np.ndarray:
-    group = f"(?:[{'.' if decimal == ',' else ','}'’]|{_SPACE})"
-    percent = np.asarray(pc.ends_with(cells, "%").fill_null(False))
-    cells = pc.utf8_normalize(cells, "NFKC")  # For full-width digits.
-    for pattern, replacement in (
-        ("−", "-"),
-        (rf"^({_CURRENCY}?){_SPACE}*\((.+)\)$", r"-\1\2"),  # An accountant's minus.
-        (r"^([0-9].*)-$", r"-\1"),  # SAP's.
-        (rf"^(-?){_CURRENCY}{_SPACE}*|{_SPACE}*(?:{_CURRENCY}|%)$", r"\1"),
-    ):
-        cells = pc.replace_substring_regex(cells, pattern, replacement)
+    """One pattern checks each cell and plain replacements strip it, as Arrow is slow to capture groups."""
+    if not pc.all(pc.string_is_ascii(cells)).as_py():
+        cells = pc.utf8_normalize(cells, "NFKC")  # Full-width digits, and every kind of space.
+    groups = f"{'.' if decimal == ',' else ','} '’"
     # India groups all but the last three digits in twos.
-    in_groups = rf"^-?[1-9][0-9]{{0,2}}(?:{group}[0-9]{{2,3}})*{group}[0-9]{{3}}(?:[{decimal}][0-9]*)?$"
-    grouped = pc.match_substring_regex(cells, in_groups)
-    cells = pc.if_else(grouped, pc.replace_substring_regex(cells, group, ""), cells)
-    return plain_numbers(pc.replace_substring(cells, decimal, ".")) / np.where(percent, 100, 1)
+    whole = f"(?:[1-9][0-9]{{0,2}}(?:[{groups}][0-9]{{2,3}})*[{groups}][0-9]{{3}}|[0-9]+)"
+    number = f"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    amount = f"(?:{_CURRENCY} *)?[-−]?{number}(?: *(?:{_CURRENCY}|%))?"
+    # Accountants write a minus as brackets, and SAP puts it last.
+    valid = pc.match_substring_regex(cells, rf"^(?:[-−+]?{amount}|{amount}-|{_CURRENCY}? *\({amount}\))$")
+    negative = np.asarray(pc.match_substring_regex(cells, "^[^0-9]*[-−(]|-$").fill_null(False))
+    percent = np.asarray(pc.match_substring(cells, "%").fill_null(False))
+    digits = pc.utf8_trim(pc.if_else(valid, cells, None), f"{_CURRENCY_SIGNS}{ascii_uppercase} ()+-−%")
+    for mark, replacement in (*((group, "") for group in groups), (decimal, ".")):
+        digits = pc.replace_substring(digits, mark, replacement)
+    return np.asarray(digits.cast(pa.float64())) * np.where(negative, -1, 1) / np.where(percent, 100, 1)
 
 
 def mostly_amounts(texts: Texts, decimal: str = ".") -> Amounts | None:
@@ -133,9 +143,7 @@ def mostly_amounts(texts: Texts, decimal: str = ".") -> Amounts | None:
     """
     cells = as_texts(texts)
     first = [text for text in cells[:_SCREENED].to_pylist() if text and not is_gap(text)]
-    if len(first) >= 10 and 2 * sum(bool(re.match(r"\W{0,3}\d|[A-Z]{1,3}\W", text)) for text in first) < len(
-        first
-    ):
+    if len(first) >= 10 and 2 * len(list(filter(_LIKE_AN_AMOUNT.fullmatch, first))) < len(first):
         return None  # Which spares columns of words a pass over all their cells.
     if pc.any(pc.match_substring_regex(cells, _CODE)).as_py():
         return None

@@ -89,9 +89,9 @@ def record_columns(records: Sequence[Any]) -> dict[Any, list[Any]]:
 
 
 def _cells(record: Any, row: int) -> Mapping[Any, Any]:
-    if isinstance(record, shapely.Geometry) or is_geojson(record):
-        return {"geometry": record}
-    if not isinstance(record, Mapping):
+    if is_geojson(record) or not isinstance(record, dict | Mapping):
+        if isinstance(record, dict | shapely.Geometry):
+            return {"geometry": record}
         raise RowError(row, f"is {record!r:.80}, which is not a record. Give each row named values.")
     if "geometry" not in record or not (record.get("type") == "Feature" or "properties" in record):
         return _flat(record)
