@@ -18,7 +18,8 @@ from geovane._kernels.moments import centroids
 from geovane.layers.geometry import outlines_of, same_crs
 from geovane.layers.layer import Layer
 from geovane.layers.repair import path_arrays
-from geovane.validation.copies import find_rule, sample_blocks
+from geovane.validation.block_sample import sample_blocks
+from geovane.validation.copy_detection import find_rule
 from geovane.validation.places import PlaceGrid, first_of, value_keys
 
 # What makes an object a row's own: the same shape, the same centroid, or lying at the row's one point.

@@ -22,14 +22,14 @@ from geovane.distributed.tasks import Later, fetch, keep, later, share
 from geovane.distributed.tiles import Answer, Cut, Tile, Tiles, gaps, sample_size, tile_rows, with_slack
 from geovane.layers.geometry import outlines_of
 from geovane.layers.layer import Layer
-from geovane.validation.copies import FARTHEST
+from geovane.validation.copy_detection import FARTHEST
 
 TILE_OBJECTS = 250_000
 _TILE_VALUES = 2**25  # Features that a tile holds at once.
 _SAG = 0.01  # Metres by which an edge leaves the straight line between its ends.
 
 
-def surroundings(encoder: Any, places: Places, frames: Sequence[Later] = ()) -> list[Later]:
+def surroundings(encoder: Any, places: Places, frames: Sequence[Later]) -> list[Later]:
     """An `Answer` for each partition, from an encoder whose layer is partitioned."""
     layer: PartitionedLayer = encoder.layer
     width = len(encoder.get_feature_names_out())
