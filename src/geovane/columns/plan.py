@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,10 +83,15 @@ class ColumnPlan:
         )
         return [name for _, name in sorted(zip(order, names, strict=True))]
 
-    def read(self, table: Table) -> Values:
-        """Read a table, and warn of cells that the training rows give no way to use."""
-        width = sum(len(rule.names) for rule in self.rules)
-        numbers, codes = allocate((width, len(table)), "Drop some columns of text.", np.float64), {}
+    @cached_property
+    def sources(self) -> list[tuple[ColumnRule, str | None]]:
+        """For each column of `numbers`, its rule, and its part of a date or its category."""
+        return [(rule, part) for rule in self.rules for part, _ in zip_longest(rule.parts, rule.names)]
+
+    def read(self, table: Table, counted: Hashable = None) -> Values:
+        """Read a table, and warn of cells that training gives no way to use, but not of gaps in `counted`."""
+        numbers = allocate((len(self.sources), len(table)), "Drop some columns of text.", np.float64)
+        codes: dict[Hashable, np.ndarray] = {}
         unseen: dict[Hashable, np.ndarray] = {}
         empty: dict[Hashable, np.ndarray] = {}
         for at, rule in self._starts:
@@ -97,7 +103,7 @@ class ColumnPlan:
                 _warn_odd(table, rule, cells)
             elif 2 * odd > len(table) and rule.unique_share < _SELDOM:
                 unseen[rule.name] = cells.odd
-            elif 2 * gaps > len(table) and rule.gap_share < _SELDOM:
+            elif 2 * gaps > len(table) and rule.gap_share < _SELDOM and rule.name != counted:
                 empty |= {rule.name: cells.missing} if rule.kind == "date" or gaps >= _FEW_GAPS else {}
         _warn_rows(unseen, "had a category that fitting never met in {}.", "It gets no indicator.")
         _warn_rows(empty, "had no value in {}, where fitted rows had one.", "They take a typical value.")
@@ -144,7 +150,7 @@ def _loses_most(rule: ColumnRule, table: Table, rare_count: bool) -> bool:
     """Whether most of a text column's rows are in categories that nothing encodes."""
     if rule.kind != "text":
         return False
-    if rare_count or not len(rule.rare):
+    if rare_count or rule.unique_share > 0.5 or not len(rule.rare):
         return rule.unique_share > 0.5 and len(table.categories(rule.name)[1]) > MAX_CATEGORIES
     codes, texts = table.categories(rule.name)
     return 2 * int(np.isin(texts, rule.parts)[codes[codes >= 0]].sum()) < np.count_nonzero(codes >= 0)

@@ -1,0 +1,119 @@
+"""A block of the output: which of an encoder's columns are taken, and how each is kept in bounds."""
+
+import copy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+
+from geovane._core.errors import check_state
+from geovane._core.inputs.reader import LocationReader, Rows
+from geovane._core.inputs.table import Table
+from geovane.columns.plan import Values
+from geovane.validation.viewpoint import Viewpoint
+
+Encoder = TypeVar("Encoder")
+_FROM_TARGETS = ("estimate", "amount", "target")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A table as the parts get it. Each array has an entry for every row."""
+
+    table: Table
+    readers: list[LocationReader]
+    places: list[Rows]
+    values: Values
+    view: Viewpoint
+    amounts: np.ndarray  # (n, k): the numbers that are worth comparing with the neighbours'.
+    covariates: np.ndarray  # (n, k): all that may explain the target, beside the place.
+    n_jobs: int | None
+
+    def threaded(self, encoder: Encoder) -> Encoder:
+        """A fitted encoder with the number of threads that is asked for now."""
+        if vars(encoder)["n_jobs"] != self.n_jobs:
+            encoder = copy.copy(encoder)
+            vars(encoder)["n_jobs"] = self.n_jobs
+        return encoder
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """A subclass names the columns that it `offers`, and computes them, with NaN where it can't."""
+
+    place: int | None = None  # Which of a row's places it describes, if just one.
+    taken: tuple[str, ...] = ()
+    limits: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))  # Each one's fill, least and most.
+    held_out: np.ndarray | None = None  # Under `cv=`, the training rows' values of those taken.
+
+    located: ClassVar[bool] = True  # Whether it uses any place.
+    learns: ClassVar[bool] = False  # Whether it uses other rows.
+
+    def __post_init__(self) -> None:
+        widths = {
+            len(self.taken),
+            len(self.limits),
+            *(() if self.held_out is None else self.held_out.shape[1:]),
+        }
+        check_state(len(widths) == 1 and self.limits.shape[1:] == (3,), "a vectorizer's columns")
+
+    def offers(self) -> list[str]:
+        raise NotImplementedError
+
+    def compute(self, reading: Reading) -> np.ndarray:
+        """A new (n, offers) array."""
+        raise NotImplementedError
+
+    def role(self, name: str) -> str:
+        """What a column is made from, in the words of `GeoVectorizer.roles_`."""
+        raise NotImplementedError
+
+    def wants(self, name: str, values: np.ndarray) -> bool:
+        """Whether to take a column, given its values in the training rows."""
+        return True
+
+    def is_bounded(self, name: str) -> bool:
+        """Whether a column must stay in the range that training showed."""
+        return self.learns
+
+    def fill(self, name: str, values: np.ndarray) -> float:
+        """What stands for a gap, given a sample of the training rows' values."""
+        # The median of a column that is made from targets would show a row those that it may not see.
+        values = values[~np.isnan(values)]
+        return float(np.median(values)) if len(values) and self.role(name) not in _FROM_TARGETS else 0.0
+
+    def settled(self, block: np.ndarray, used: Any, some: np.ndarray) -> Self:
+        """With its columns chosen, from a computed block's rows that were `used`, and `some` of those."""
+        taken, limits = [], []
+        for name, column in zip(self.offers(), block.T, strict=True):
+            if self.wants(name, values := column[used]):
+                ends = (np.fmin.reduce(values), np.fmax.reduce(values)) if self.is_bounded(name) else ()
+                taken.append(name)
+                limits.append((self.fill(name, column[some]), *(ends or (np.nan, np.nan))))
+        return replace(self, taken=tuple(taken), limits=np.array(limits, float).reshape(-1, 3))
+
+    def select(self, block: np.ndarray) -> np.ndarray:
+        """The (taken, n) columns of a computed block."""
+        return block.T[self._positions]
+
+    def finish(self, columns: np.ndarray, view: Viewpoint | None = None) -> np.ndarray:
+        """Hold selected columns to their limits and fill their gaps, in place."""
+        if self.held_out is not None and view is not None:
+            columns[:, view.row >= 0] = self.held_out[view.row[view.row >= 0]].T
+        fills, least, most = self.limits.T[:, :, None].astype(columns.dtype)
+        gaps = np.isnan(columns)
+        # These ignore a limit of NaN.
+        np.fmin(np.fmax(columns, least, out=columns), most, out=columns)
+        np.copyto(columns, fills, where=gaps)
+        return columns
+
+    @cached_property
+    def _positions(self) -> np.ndarray:
+        offered = {name: at for at, name in enumerate(self.offers())}
+        check_state(offered.keys() >= set(self.taken), "a vectorizer's columns")
+        return np.array([offered[name] for name in self.taken], np.intp)
+
+
+def varies(values: np.ndarray) -> bool:
+    return bool(np.fmin.reduce(values) < np.fmax.reduce(values))

@@ -1,0 +1,110 @@
+"""What the other columns say of the target, with no knowledge of place."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from geovane._core.catalogue import saved
+from geovane._core.inputs.target import Target
+from geovane._core.outliers import fences
+from geovane.columns.effects import CategoryEffects
+from geovane.points.kriging import ColumnTrend
+from geovane.validation.training import Training
+from geovane.vectorizer.part import Part, Reading, varies
+
+FEW_CLASSES = 20  # With more, only kriging's shares get a column for each class.
+
+
+def class_endings(target: Target) -> list[str]:
+    """The endings of the names of `averaged`'s columns."""
+    if target.classes is None:
+        return [""]
+    # One of two classes says all about the other.
+    shown = target.classes[len(target.classes) == 2 :]
+    return [f"_{name}" for name in shown] if len(shown) <= FEW_CLASSES else []
+
+
+def averaged(target: Target) -> np.ndarray:
+    """(n, k) values whose means describe a target: the amount without wild values, or classes' indicators."""
+    if target.classes is None:
+        return np.clip(target.values, *fences(target.values))[:, None]
+    return target.columns()[:, -len(class_endings(target)) :]
+
+
+@saved("vectorizer-trend")
+@dataclass(frozen=True, kw_only=True)
+class Trend(Part):
+    """Kriging's trend without location and, with time, the whole table's level."""
+
+    model: ColumnTrend
+    width: int  # How many of the covariates it reads. The user's own come first.
+    endings: tuple[str, ...]
+    timed: bool
+    located, learns = False, True
+
+    @classmethod
+    def fit(cls, training: Training, reading: Reading, width: int) -> "Trend":
+        assert training.target
+        endings = tuple(class_endings(training.target))
+        width = width if endings else 0
+        observations = training.observations(None, reading.covariates[:, :width])
+        model = ColumnTrend.fit(observations, reading.n_jobs)
+        return cls(model=model, width=width, endings=endings, timed=training.view.time is not None)
+
+    def offers(self) -> list[str]:
+        stems = ["column_trend"] * bool(self.width) + ["time_level"] * self.timed
+        return [stem + ending for stem in stems for ending in self.endings] + ["past_missing"] * self.timed
+
+    def compute(self, reading: Reading) -> np.ndarray:
+        if not self.offers():
+            return np.empty((len(reading.view), 0), np.float32)
+        level, blocks = self.model.level(reading.view), []
+        if self.width:
+            blocks.append(
+                self.model.predict(reading.covariates[:, : self.width], reading.view, reading.n_jobs) - level
+            )
+        blocks = [block[:, block.shape[1] - len(self.endings) :] for block in blocks + [level] * self.timed]
+        # Rows that see no earlier ones have 0 for what they would have learned, and this lets a model know.
+        return np.hstack(blocks + [np.isnan(level[:, :1])] * self.timed, dtype=np.float32)
+
+    def role(self, name: str) -> str:
+        return "amount" if name.startswith("time_level") else "target"
+
+    def is_bounded(self, name: str) -> bool:
+        return False
+
+
+@saved("vectorizer-effects")
+@dataclass(frozen=True, kw_only=True)
+class Effects(Part):
+    """The target's means by the categories of one column, if they differ by more than chance."""
+
+    column: Any
+    effects: CategoryEffects
+    endings: tuple[str, ...]
+    located, learns = False, True
+
+    @classmethod
+    def fit(cls, training: Training, reading: Reading, column: Hashable) -> "Effects":
+        codes = reading.values.codes[column]
+        seen = training.observations(None, codes[:, None])
+        assert seen.target
+        weights = np.ones(len(seen)) if seen.weights is None else seen.weights
+        effects = CategoryEffects.fit(
+            seen.columns[:, 0], int(codes.max()) + 1, averaged(seen.target), weights, seen.view
+        )
+        return cls(column=column, effects=effects, endings=tuple(class_endings(seen.target)))
+
+    def offers(self) -> list[str]:
+        return [f"{self.column}_effect{ending}" for ending in self.endings]
+
+    def compute(self, reading: Reading) -> np.ndarray:
+        return self.effects.of(reading.values.codes[self.column], reading.view).astype(np.float32)
+
+    def role(self, name: str) -> str:
+        return "target"
+
+    def wants(self, name: str, values: np.ndarray) -> bool:
+        return varies(values)
