@@ -23,7 +23,7 @@ from scipy.spatial import cKDTree
 
 import geovane as gv
 from benchmarks.country import PLANE, Country
-from benchmarks.harness import data_file, in_new_process, race
+from benchmarks.harness import clustered, data_file, in_new_process, race
 from geovane._core.arrays import sample
 from geovane.layers.osm_tags import DEFAULT_KEYS, classes_of
 
@@ -193,6 +193,24 @@ def race_points(name, layer, places, plane):
     race(f"{name}, indexed", ours, lambda: job.gscm_of_points(xy, tree), mostly_close, 30, "cKDTree")
 
 
+def race_from_frame():
+    """From a GeoDataFrame of points with a class each, so `Layer` is timed as well as the index."""
+    objects, places = clustered(500_000), clustered(510_000)[500_000:]
+    classes = pd.Series(np.random.default_rng(0).zipf(1.3, len(objects)) % 200).map("class {:03}".format)
+    points = geopandas.points_from_xy(objects.lon, objects.lat, crs=4326)
+    frame = geopandas.GeoDataFrame({"class": classes}, geometry=points)
+    job = Job(gv.Layer(frame, "class"), places, "+proj=tmerc +lon_0=16.4 +ellps=WGS84")
+
+    def ours():
+        return gv.GSCMEncoder(gv.Layer(frame, "class")).fit_transform(places)
+
+    def peer():
+        pd.factorize(frame["class"], sort=True)
+        return job.gscm_of_points(shapely.get_coordinates(job.shapes))
+
+    race(f"GSCM from a GeoDataFrame, {len(places):,} places", ours, peer, mostly_close, 20, "cKDTree")
+
+
 def race_shapes(name, layer, places, plane):
     job = Job(layer, places, plane, 2000 if name == "malta" else 5000)
     name = f"{name}: GSCM, shapes, {len(job.xy):,} places"
@@ -231,7 +249,7 @@ def race_sedona(name, layer, places, plane):
         race(f"{name}: GSCM, {title}", job.ours(gv.GSCMEncoder), peer, same(slice(3)), 2, "SedonaDB")
     peer = job.with_sedona("min(d)", *(f"sum(CAST(d <= {radius} AS INT))" for radius in RADII))
     ours = job.ours(gv.NearbyEncoder, reach=RADIUS)
-    race(f"{name}: nearby within 1 km, {title}", ours, peer, same([0, 1, 4, 7]), 2, "SedonaDB")
+    race(f"{name}: nearby within 1 km, {title}", ours, peer, same([0, 1, 4, 7]), 4, "SedonaDB")
 
 
 def read_with_gdal(path):
@@ -281,13 +299,15 @@ RACES = {
 
 
 def main(parts=()):
-    """Parts: malta, country, each of `RACES`, read, and paper-gscm or paper-channels."""
+    """Parts: malta, country, each of `RACES`, frame, read, and paper-gscm or paper-channels."""
     warnings.simplefilter("ignore")
-    parts = parts or ("malta", "country", *RACES, "read", "paper-gscm", "paper-channels")
+    parts = parts or ("malta", "country", *RACES, "frame", "read", "paper-gscm", "paper-channels")
     for region in (region for region in (malta, country) if region.__name__ in parts):
         inputs = region()
         for part in filter(RACES.get, parts):
             RACES[part](region.__name__, *inputs)
+    if "frame" in parts:
+        race_from_frame()
     if "read" in parts:
         race_reading()
     for encoding, target in (("gscm", 6), ("channels", 3)):

@@ -10,7 +10,18 @@ from numpy import ndarray
 
 from geovane._kernels.hull import sort_rows
 from geovane._kernels.pixels import ALL_BITS, NO_BITS
-from geovane._kernels.plane import Box, Shapes, bare, box_at, edge_at, edges_in, height, step, winding, y_at
+from geovane._kernels.plane import (
+    Box,
+    Shapes,
+    box_at,
+    edge_at,
+    edges_in,
+    height,
+    inner,
+    step,
+    winding,
+    y_at,
+)
 
 MOST_LINES, MOST_CUTS = 512, 2048
 _GOLDEN = 0.6180339887498949  # Each line's points start this much of a step on, so that none line up.
@@ -18,7 +29,9 @@ _TALL = 0.2  # Degrees of latitude, within which the map's scale is as good as e
 
 
 class Samples(NamedTuple):
-    lines: ndarray  # For each line its x, the step between its points, and the area that a point stands for.
+    lines: (
+        ndarray  # For each line its x, its points to a unit of height, and the area that a point stands for.
+    )
     runs: ndarray  # For each line's runs of points, the first one's height and number. Number 64 ends them.
     bits: ndarray
     cuts: ndarray
@@ -39,7 +52,7 @@ def _is_curved(shapes: Shapes, box: Box) -> bool:
     return shapes.curved and box[3] - box[1] > _TALL
 
 
-@bare
+@inner
 def spread(shapes: Shapes, i: int, n_lines: int, samples: Samples, found: ndarray, heights: ndarray) -> None:
     """Lay the lines over a shape with equal areas between them, however thin or scattered it is."""
     box, cuts = box_at(shapes.boxes, i), samples.cuts
@@ -82,11 +95,11 @@ def spread(shapes: Shapes, i: int, n_lines: int, samples: Samples, found: ndarra
         for k in range(0, crossings - 1, 2):
             inside += heights[k + 1, 0] - heights[k, 0]
         gap = inside / 64
-        samples.lines[line, 0], samples.lines[line, 1] = x, gap
+        samples.lines[line, 0], samples.lines[line, 1] = x, 1 / gap
         samples.lines[line, 2] = gap * pace * total / n_lines if gap > 0 else 0.0
         run, point, passed = 0, 0.0, -(line * _GOLDEN % 1)
         for k in range(0, crossings - 1 if gap > 0 else 0, 2):
-            beyond = passed + (heights[k + 1, 0] - heights[k, 0]) / gap
+            beyond = passed + (heights[k + 1, 0] - heights[k, 0]) * samples.lines[line, 1]
             if point < min(beyond, 64):
                 samples.runs[line, run, 0] = heights[k, 0] + (point - passed) * gap
                 samples.runs[line, run, 1], run, point = point, run + 1, min(np.ceil(beyond), 64.0)
@@ -94,7 +107,7 @@ def spread(shapes: Shapes, i: int, n_lines: int, samples: Samples, found: ndarra
         samples.runs[line, run, 0], samples.runs[line, run, 1] = np.inf, 64
 
 
-@bare
+@step
 def paint(
     shapes: Shapes, j: int, box: Box, n_lines: int, samples: Samples, found: ndarray
 ) -> tuple[int, int]:
@@ -113,16 +126,17 @@ def paint(
         samples.bits[line] = NO_BITS
     for k in range(edges_in(shapes, j, (lines[first, 0], box[1], lines[end - 1, 0], np.inf), found)):
         edge = edge_at(shapes, found[k])
-        if abs(shapes.roles[found[k]]) != 1:
+        if abs(shapes.roles[found[k]]) != 1 or edge[0] == edge[2]:
             continue
         line = first + count_below(lines[first:], end - first, min(edge[0], edge[2]))
+        slope = (edge[3] - edge[1]) / (edge[2] - edge[0])
         while line < end and lines[line, 0] < max(edge[0], edge[2]):
-            y = y_at(edge, lines[line, 0])
+            y = edge[1] + (lines[line, 0] - edge[0]) * slope
             y, run = height(curved, y, y), 0
             if y > runs[line, 0, 0]:
                 while y > runs[line, run + 1, 0]:
                     run += 1
-                below = runs[line, run, 1] + np.ceil((y - runs[line, run, 0]) / lines[line, 1])
+                below = runs[line, run, 1] + np.ceil((y - runs[line, run, 0]) * lines[line, 1])
                 samples.bits[line] ^= ALL_BITS >> np.uint64(64 - min(below, runs[line, run + 1, 1]))
             line += 1
     return first, end

@@ -20,12 +20,12 @@ from geovane._kernels.plane import (
     Edge,
     Shapes,
     around,
-    bare,
     box_at,
     boxes_meet,
     edge_at,
     edges_in,
     height,
+    inner,
     step,
     winding,
     winding_at,
@@ -56,7 +56,7 @@ class Meeting(NamedTuple):
     area: float
 
 
-@bare
+@step
 def locate_box(shapes: Shapes, i: int, box: Box, found: ndarray) -> int:
     """Whether a box is wholly outside a shape or wholly inside its polygons, or the outline comes near."""
     west, south, east, north = box = around(box, shapes.touching)
@@ -83,14 +83,15 @@ def _side(edge: Edge, x: float, y: float) -> float:
     return (edge[2] - edge[0]) * (y - edge[1]) - (edge[3] - edge[1]) * (x - edge[0])
 
 
-@bare
+@step
 def _touches(a: Edge, shapes: Shapes, found: ndarray, count: int) -> bool:
     near, window = shapes.touching, around(a, shapes.touching)
     for k in range(count):
         b = edge_at(shapes, found[k])
-        if boxes_meet(window, around(b, 0.0)):
-            crosses = _side(a, b[0], b[1]) * _side(a, b[2], b[3]) < 0
-            if crosses and _side(b, a[0], a[1]) * _side(b, a[2], a[3]) < 0:
+        start, end = _side(b, a[0], a[1]), _side(b, a[2], a[3])
+        clear = near * (abs(b[2] - b[0]) + abs(b[3] - b[1]))
+        if boxes_meet(window, around(b, 0.0)) & (min(start, end) <= clear) & (max(start, end) >= -clear):
+            if start * end < 0 and _side(a, b[0], b[1]) * _side(a, b[2], b[3]) < 0:
                 return True
             for x, y, other in ((a[0], a[1], b), (a[2], a[3], b), (b[0], b[1], a), (b[2], b[3], a)):
                 if _is_near(x, y, other, near):
@@ -150,7 +151,7 @@ def _note(room: Room, start: float, end: float, owner: int) -> None:
         room.used[0] += 1
 
 
-@bare
+@step
 def _line_in(
     a: Edge, shapes: Shapes, count: int, room: Room, position: int, owner: int
 ) -> tuple[float, float]:
@@ -196,7 +197,7 @@ def _line_in(
     return min(either + along, 1.0), min(portion + along, 1.0)
 
 
-@bare
+@step
 def _point_in(x: float, y: float, shapes: Shapes, found: ndarray, count: int) -> float:
     """The share of four places around a point that polygons hold. Polygons that tile the map total 1."""
     held, (dx, dy) = 0.0, (1.7 * shapes.touching, 1.05 * shapes.touching)
@@ -208,7 +209,7 @@ def _point_in(x: float, y: float, shapes: Shapes, found: ndarray, count: int) ->
     return held
 
 
-@bare
+@inner
 def follow(first: Shapes, i: int, second: Shapes, j: int, room: Room, owner: int) -> Meeting:
     """What shape `i` has in shape `j`. With an `owner`, its stretches in polygons are noted under that."""
     margin, has_area = 2 * second.touching, second.sizes[j, AREA] > 0
@@ -226,7 +227,7 @@ def follow(first: Shapes, i: int, second: Shapes, j: int, room: Room, owner: int
             continue
         above = window[0], window[1], window[2], np.inf if has_area and not upright else window[3]
         count = edges_in(second, j, above, room.others)
-        on_outline = near and (role == LONE_POINT or not touches) and _touches(a, second, room.others, count)
+        on_outline = near and not (ring and touches) and _touches(a, second, room.others, count)
         touches |= on_outline
         if ring:
             width += min(window[2], box[2]) - max(window[0], box[0])
@@ -235,17 +236,24 @@ def follow(first: Shapes, i: int, second: Shapes, j: int, room: Room, owner: int
                 sign = winding(role, a) * winding(second.roles[room.others[k]], b)
                 if sign:
                     area -= sign * _area_between(first.curved, a, b)
+        elif not on_outline:
+            turns = 0
+            for k in range(count):
+                turns += winding_at(second.roles[room.others[k]], edge_at(second, room.others[k]), a[0], a[1])
+            if turns > 0:
+                touches, size = True, 0.0 if role == LONE_POINT else first.lengths[v]
+                points, point_portion = points + (role == LONE_POINT), point_portion + (role == LONE_POINT)
+                length, length_portion = length + size, length_portion + size
+                _note(room, v - first.firsts[i], v - first.firsts[i] + 1.0, owner)
         elif a[0] != a[2] or a[1] != a[3]:
             whole, portion = _line_in(a, second, count, room, v - first.firsts[i], owner)
             length, length_portion = (
                 length + whole * first.lengths[v],
                 length_portion + portion * first.lengths[v],
             )
-        else:
-            held = _point_in(a[0], a[1], second, room.others, count)
-            touches |= held == 1
-            if role == LONE_POINT and (on_outline or held == 1):
-                points, point_portion = points + 1, point_portion + (held if has_area else 1.0)
-                _note(room, v - first.firsts[i], v - first.firsts[i] + 1.0, owner)
+        elif role == LONE_POINT:
+            points += 1
+            point_portion += _point_in(a[0], a[1], second, room.others, count) if has_area else 1.0
+            _note(room, v - first.firsts[i], v - first.firsts[i] + 1.0, owner)
     area = area if area > 0.1 * second.touching * width else 0.0
-    return Meeting(touches or length > 0 or area > 0, points, point_portion, length, length_portion, area)
+    return Meeting(touches or area > 0, points, point_portion, length, length_portion, area)

@@ -47,6 +47,14 @@ class Scene(NamedTuple):
     block_starts: ndarray  # Where each size of block starts.
 
 
+class Wires(NamedTuple):
+    """A scene, which of its vertices start an edge, and what number each of its shapes has outside it."""
+
+    scene: Scene
+    joined: ndarray
+    order: ndarray
+
+
 class Scratch(NamedTuple):
     """One thread's working room."""
 

@@ -22,6 +22,7 @@ from geovane._kernels.plane import (
     bare,
     box_at,
     boxes_meet,
+    inner,
     next_run,
     step,
 )
@@ -66,7 +67,7 @@ def _dimension(shapes: Shapes, i: int) -> int:
     return AREA if shapes.sizes[i, AREA] > 0 else LENGTH if shapes.sizes[i, LENGTH] > 0 else POINTS
 
 
-@bare
+@step
 def _meet(rows: Shapes, i: int, shapes: Shapes, j: int, room: Room) -> tuple[Meeting, float]:
     """What an object has in a row, and how much of the row its polygons cover, in the row's dimension."""
     met, dimension = Meeting(False, 0.0, 0.0, 0.0, 0.0, 0.0), _dimension(rows, i)
@@ -93,7 +94,7 @@ def _meet(rows: Shapes, i: int, shapes: Shapes, j: int, room: Room) -> tuple[Mee
     return met, (back.points, back.length, back.area)[dimension]
 
 
-@bare
+@inner
 def _unite_stretches(rows: Shapes, i: int, objects: Objects, room: Room, tallies: ndarray) -> None:
     """For a row of lines or points: how much of it each class's polygons cover, overlaps counted once."""
     stretches, lines = room.stretches, _dimension(rows, i) == LENGTH
@@ -107,7 +108,7 @@ def _unite_stretches(rows: Shapes, i: int, objects: Objects, room: Room, tallies
             tallies[member, _PAINTED] = max(reached, stretches[k, 1])
 
 
-@bare
+@inner
 def _unite_areas(
     rows: Shapes,
     i: int,

@@ -14,7 +14,9 @@ from geovane._kernels.jit import inline, kernel
 from geovane._kernels.segment import HOLE, LINE, POINT, SHELL
 
 bare = kernel(_nrt=False)
-step = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True)
+# Only kernels call these. A call copies all the arrays of its tuples, so the frequent ones are inlined.
+inner = kernel(_nrt=False, no_cpython_wrapper=True)
+step = kernel(_nrt=False, no_cpython_wrapper=True, forceinline=True)
 
 # What starts at a vertex. An edge of a ring is 1 if the inside is on its left, and -1 if on its right.
 NOTHING, LINE_EDGE, LONE_POINT = 0, 2, 3
@@ -109,7 +111,7 @@ def next_run(blocks: Blocks, at: int, end: int, window: Box) -> int:
     return end
 
 
-@bare
+@step
 def edges_in(shapes: Shapes, i: int, window: Box, found: ndarray) -> int:
     """List the edges and points of a shape whose boxes meet the window, and return their number."""
     at, end, count = shapes.firsts[i], shapes.firsts[i + 1], 0

@@ -4,7 +4,6 @@ Only outlines are measured. Which objects cross a row or lie inside it must be k
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -14,7 +13,7 @@ from geovane._kernels.layer_search import (
     BLOCK,
     Forest,
     Frame,
-    Scene,
+    Wires,
     bare,
     chord_squared,
     frame_at,
@@ -24,14 +23,6 @@ from geovane._kernels.layer_search import (
 from geovane._kernels.segment import offset_from_segment
 
 Vector = tuple[float, float, float]
-
-
-class Wires(NamedTuple):
-    """A scene, which of its vertices start an edge, and what number each of its shapes has outside it."""
-
-    scene: Scene
-    joined: ndarray
-    order: ndarray
 
 
 @step
@@ -68,7 +59,7 @@ def _squared_to_edge(x: float, y: float, z: float, edge: Vector) -> float:
     return x * x + y * y + z * z
 
 
-@bare
+@step
 def _to_outline(start: Frame, edge: Vector, wires: Wires, j: int, bound: float) -> float:
     """The least of `bound`, an edge's start's distance to a shape, and its vertices' to the edge."""
     xyz, (v, stop) = wires.scene.xyz, _vertices(wires, j)
@@ -93,7 +84,7 @@ def _to_some_vertices(place: Frame, wires: Wires, j: int, bound: float) -> float
     return math.sqrt(squared)
 
 
-@bare
+@step
 def _between(frame: Frame, small: Wires, i: int, large: Wires, j: int, bound: float) -> float:
     """The lesser of `bound` and the distance between two outlines."""
     (v, stop), middle = _vertices(small, i), _moved(frame, large.scene.balls, j)

@@ -25,6 +25,7 @@ from geovane.layers.chunks import map_outlines
 from geovane.layers.geometry import of_points
 from geovane.layers.index import curve_order
 from geovane.layers.layer import Layer
+from geovane.layers.overlay import plane_index
 from geovane.layers.plane import SQUARE_DEGREE
 
 # Sample points across a circle: the most that a canvas of two words to a row can hold.
@@ -195,7 +196,7 @@ class NearbyEncoder(LayerEncoder):
         layer, radii, plane = self.layer, np.array(self.radii_, float), PLANAR if self.layer.planar else WGS84
         index, n_values = layer._objects_index(self.n_jobs)[0], len(layer.value_names)
         units = [1, 1, 1 if layer.planar else SQUARE_DEGREE]
-        sizes = layer._once("_sizes", lambda: layer._plane_index(plane).shapes.sizes * units)
+        sizes = layer._once("_sizes", lambda: plane_index(layer, plane).shapes.sizes * units)
         objects = index.order, kernel_view(layer._numbers), sizes
 
         def work(start: int, stop: int) -> None:

@@ -102,7 +102,7 @@ class OverlayEncoder(GeoEncoder):
 
     def _transform(self, rows: Rows) -> np.ndarray:
         check_layer(layer := self.layer, rows)
-        overlay = Overlay(layer, rows.locations.crs)
+        overlay = Overlay(layer, rows.locations.crs, n_jobs=self.n_jobs)
         out = allocate((len(rows), overlay.width), "Work in batches of rows, or select fewer classes.")
         of_rows, of_objects = owners(layer, rows.locations, self.own_objects_)
 

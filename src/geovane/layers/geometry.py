@@ -12,6 +12,7 @@ from geovane._core.earth.locations import Locations
 from geovane._core.earth.outlines import Outlines, starts
 from geovane._core.errors import check_state
 from geovane._core.garbage import collector_paused
+from geovane._core.threads import map_ranges
 from geovane._kernels.layer_build import copy_rows
 from geovane._kernels.segment import HOLE, LINE, POINT, SHELL
 
@@ -52,8 +53,12 @@ def of_shapes(shapes: np.ndarray, bounds: np.ndarray, crs: str, longest: float =
         )
     for row in np.flatnonzero(sizes > tile):
         shapes[row] = _cut(shapes[row], tile)
-    batches = (shapes[start : start + BATCH] for start in range(0, len(shapes), BATCH))
-    return join([Outlines.of(batch).split_edges(longest / unit_length(crs)) for batch in batches])
+
+    def work(first: int, end: int) -> list[Outlines]:
+        batches = (shapes[start : min(start + BATCH, end)] for start in range(first, end, BATCH))
+        return [Outlines.of(batch).split_edges(longest / unit_length(crs)) for batch in batches]
+
+    return join([batch for some in map_ranges(work, len(shapes), None, grain=8000) for batch in some])
 
 
 def _cut(shape: shapely.Geometry, tile: float) -> shapely.Geometry:

@@ -12,9 +12,8 @@ from geovane._core.threads import map_ranges
 from geovane._kernels.boxes import row_boxes
 from geovane._kernels.layer_build import ROW_BITS, copy_rows, curve_keys, enclose, place_on_earth
 from geovane._kernels.layer_nearest import RUN
-from geovane._kernels.layer_search import BLOCK, Forest, Scene, Scratch
+from geovane._kernels.layer_search import BLOCK, Forest, Scene, Scratch, Wires
 from geovane._kernels.segment import HOLE
-from geovane._kernels.shape_distance import Wires
 from geovane.layers.geometry import blank
 
 _BRANCHES = 8

@@ -26,7 +26,6 @@ from geovane.layers import geometry as layer_geometry
 from geovane.layers.classes import class_name, class_table, matching, read_classes, read_values
 from geovane.layers.geometry import same_crs
 from geovane.layers.index import LayerIndex, build_forest, curve_order
-from geovane.layers.plane import PlaneIndex
 
 if TYPE_CHECKING:
     import geopandas
@@ -390,9 +389,6 @@ class Layer:
             return build_forest(index.scene.balls.take(members, axis=0), np.diff(by_class.indptr), 1), members
 
         return self._once("_classes", build)
-
-    def _plane_index(self, plane: str) -> PlaneIndex:
-        return self._once(f"_on_{plane}", lambda: PlaneIndex.build(self.outlines, self.crs, plane))
 
     @cached_property
     def _extent_layer(self) -> "Layer":

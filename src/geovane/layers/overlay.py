@@ -10,16 +10,20 @@ from geovane._kernels.plane import Shapes
 from geovane._kernels.values import VALUE_TALLY_WIDTH
 from geovane.layers.index import curve_order
 from geovane.layers.layer import Layer
-from geovane.layers.plane import common_plane, on_plane, working_memory
+from geovane.layers.plane import PlaneIndex, common_plane, on_plane, working_memory
+
+
+def plane_index(layer: Layer, plane: str, n_jobs: int | None = 1) -> PlaneIndex:
+    return layer._once(f"_on_{plane}", lambda: PlaneIndex.build(layer.outlines, layer.crs, plane, n_jobs))
 
 
 class Overlay:
     """A layer on the map that suits rows in `crs`. Any number of threads may use it."""
 
-    def __init__(self, layer: Layer, crs: str, plane: str | None = None) -> None:
+    def __init__(self, layer: Layer, crs: str, plane: str | None = None, n_jobs: int | None = 1) -> None:
         self.layer = layer
         self.plane = plane or common_plane(layer.crs, crs, layer._bounds)
-        index = layer._plane_index(self.plane)
+        index = plane_index(layer, self.plane, n_jobs)
         membership = layer.kinds, layer.kind_starts, layer.kind_classes
         self.objects = Objects(*index, *membership, kernel_view(layer._numbers))
         self.width = 3 * len(layer.names) + 2 * len(layer.value_names)

@@ -9,6 +9,7 @@ import pyproj
 from geovane._core.arrays import kernel_array, kernel_view
 from geovane._core.earth.crs import PLANAR, WGS84, is_geographic, to_lonlat, unit_length
 from geovane._core.earth.outlines import Outlines
+from geovane._core.threads import map_ranges
 from geovane._kernels.cover import MOST_CUTS, MOST_LINES, Samples
 from geovane._kernels.earth import ECCENTRICITY_SQUARED, EQUATORIAL_RADIUS
 from geovane._kernels.intersection import Room
@@ -35,8 +36,8 @@ class PlaneIndex(NamedTuple):
     blocks: Blocks
 
     @classmethod
-    def build(cls, outlines: Outlines, crs: str, plane: str) -> "PlaneIndex":
-        shapes = on_plane(outlines, crs, plane, longest=500.0)
+    def build(cls, outlines: Outlines, crs: str, plane: str, n_jobs: int | None) -> "PlaneIndex":
+        shapes = on_plane(outlines, crs, plane, longest=500.0, n_jobs=n_jobs)
         west, south, east, north = shapes.boxes.T
         size = np.maximum(east - west, north - south)
         # A forest among houses would swell their block, so objects of a size go together.
@@ -65,7 +66,12 @@ def _is_even(crs: str, bounds: tuple[float, ...]) -> bool:
 
 
 def on_plane(
-    outlines: Outlines, crs: str, plane: str, longest: float = 200.0, continuous: bool = False
+    outlines: Outlines,
+    crs: str,
+    plane: str,
+    longest: float = 200.0,
+    continuous: bool = False,
+    n_jobs: int | None = 1,
 ) -> Shapes:
     """Outlines in `crs` as valid shapes in `plane`. Edges that bend there are split to `longest` metres.
 
@@ -89,7 +95,7 @@ def on_plane(
         float(touching),
         xy,
         np.empty(len(xy), np.int8),
-        _line_lengths(outlines, plane),
+        _line_lengths(outlines, plane, n_jobs),
         outlines.path_starts[outlines.row_starts],
         np.tile(_INSIDE_OUT, (rows, 1)),
         np.zeros((rows, 3)),
@@ -99,16 +105,21 @@ def on_plane(
     return shapes._replace(blocks=_blocks(runs))
 
 
-def _line_lengths(outlines: Outlines, crs: str) -> np.ndarray:
+def _line_lengths(outlines: Outlines, crs: str, n_jobs: int | None) -> np.ndarray:
     """Metres from each vertex of a line to the next."""
     lengths = np.zeros(len(outlines.xy))
     chosen = np.flatnonzero(np.repeat(outlines.path_kinds == LINE, np.diff(outlines.path_starts)))
-    points = outlines.xy.take(chosen, axis=0)
-    if crs != PLANAR and len(chosen):
-        lon, lat = to_lonlat(*map(kernel_array, points.T), crs)
-        place_on_earth(lon, lat, points := np.empty((len(chosen), 3)))
-    edges = np.diff(points, axis=0)
-    lengths[chosen[:-1]] = np.sqrt(np.einsum("ij,ij->i", edges, edges))
+
+    def measure(start: int, stop: int) -> None:
+        points = outlines.xy.take(chosen[start : stop + 1], axis=0)
+        if crs != PLANAR:
+            lon, lat = to_lonlat(*map(kernel_array, points.T), crs)
+            place_on_earth(lon, lat, points := np.empty((len(lon), 3)))
+        edges = np.diff(points, axis=0)
+        lengths[chosen[start:stop]] = np.sqrt(np.einsum("ij,ij->i", edges, edges))
+
+    if len(chosen):
+        map_ranges(measure, len(chosen) - 1, n_jobs, grain=20_000)
     return lengths
 
 
