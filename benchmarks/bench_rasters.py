@@ -41,7 +41,9 @@ def agree(tolerance):
 
 
 def exact_means(path, shapes):
-    return exact_extract(str(path), shapes.to_frame("geometry"), "mean", output="pandas")["mean"].to_numpy(float)
+    return exact_extract(str(path), shapes.to_frame("geometry"), "mean", output="pandas")["mean"].to_numpy(
+        float
+    )
 
 
 def discs(folder):
@@ -50,7 +52,9 @@ def discs(folder):
     lon, lat = np.repeat(shapely.get_coordinates(places.to_crs(4326)), 64, axis=0).T
     azimuths = np.tile(np.arange(64) * 360 / 64, len(places))
     rims = pyproj.Geod(ellps="WGS84").fwd(lon, lat, azimuths, np.full(len(lon), 500.4))[:2]  # The same area.
-    circles = geopandas.GeoSeries(shapely.polygons(np.stack(rims, -1).reshape(-1, 64, 2)), crs=4326).to_crs(CRS)
+    circles = geopandas.GeoSeries(shapely.polygons(np.stack(rims, -1).reshape(-1, 64, 2)), crs=4326).to_crs(
+        CRS
+    )
     race(
         "Means in 10,000 discs of 500 m",
         lambda: gv.RasterEncoder(gv.read_raster(path), 500).fit_transform(places)[:, 1],

@@ -17,8 +17,12 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 PINS = ["--constraint", ROOT / "constraints.txt"]
 HOMES = "import geovane as gv; homes = gv.read_table('ames.csv')[:300]; price = homes['Sale_Price']"
 EXTRAS = {
+    "raster": """
+with open('a.asc', 'w') as file:
+    file.write('ncols 1\\nnrows 1\\nxllcorner -94\\nyllcorner 41.5\\ncellsize 1\\n7\\n')
+assert (gv.RasterEncoder(gv.read_raster('a.asc', crs=4326)).fit_transform(homes) == 7).all()""",
     "osm": """
-import geovane.io.rasters, geovane.landcover.maps
+import rasterio, geovane.landcover.maps
 with open('a.osm', 'w') as file:
     file.write('<osm version="0.6"><node id="1" lat="1" lon="1"><tag k="shop" v="pet"/></node></osm>')
 assert 'shop=pet' in gv.read_osm('a.osm').classes_""",
@@ -49,6 +53,9 @@ class Environment:
         self.run(geovane, "encode", *table, "-o", "features.parquet", "--save", "ames.gvn")
         self.run(geovane, "apply", "ames.gvn", "ames.csv", "-o", "again.csv")
         assert "kriging_estimate" in (self.folder / "again.csv").read_text()
+        self.run(geovane, "train", *table, "-o", "model.gvn")
+        self.run(geovane, "apply", "model.gvn", "ames.csv", "-o", "priced.csv")
+        assert "applicable" in (self.folder / "priced.csv").read_text()
 
 
 def build(folder):
@@ -64,9 +71,15 @@ def wheel(folder):
     assert any(path.name == "py.typed" for path in installed)
     environment.run_commands()
     assert sorted((folder / "venv").glob("lib/*/site-packages/geovane/**/*")) == installed
-    for extra, use in {"nn": "gv.nn", "dask": "gv.distributed", "osm": "gv.read_osm('a.osm')"}.items():
+    uses = {
+        "nn": "gv.nn",
+        "dask": "gv.distributed",
+        "osm": "gv.read_osm('a.osm')",
+        "raster": EXTRAS["raster"],
+    }
+    for extra, use in uses.items():
         failed = environment.run(
-            environment.python, "-c", f"{HOMES}; {use}", check=False, capture_output=True
+            environment.python, "-c", f"{HOMES}\n{use}", check=False, capture_output=True
         )
         assert f'pip install ".[{extra}]"'.encode() in failed.stderr, failed.stderr.decode()
     # No folder can be made under a file, whoever asks: this is a machine with no writable cache.

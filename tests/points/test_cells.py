@@ -63,8 +63,7 @@ def test_a_cell_holds_its_place_and_its_centre(system, size):
     polygons = encoder.polygons(ids).to_numpy()
     assert shapely.is_valid(polygons).all()
     assert shapely.intersects_xy(polygons, GLOBE["lon"][-30:], GLOBE["lat"][-30:]).all()
-    distinct = pd.unique(ids)  # A pile of centres at (0, 0) would pass for a placeholder.
-    assert encoder.transform(encoder.centers(distinct))[:, 0].tolist() == distinct.tolist()
+    assert encoder.transform(encoder.centers(ids))[:, 0].tolist() == ids.tolist()
 
 
 def test_null_island_and_ids_that_look_like_numbers():

@@ -82,19 +82,18 @@ def spell(numbers: ndarray, bits: int, width: int, alphabet: ndarray, letters: n
 
 @kernel()
 def spell_views(numbers: ndarray, bits: int, width: int, pairs: ndarray, views: ndarray) -> None:
-    """The same as Arrow's string views, each four uint32: the length, then up to 12 letters and zeros.
+    """The same as Arrow's string views, each eight uint16: the length in two, up to 12 letters, then zeros.
 
-    `pairs` holds the letters of every pair of digits, as the low half of a uint32.
+    `pairs` holds the two letters of every pair of digits.
     """
-    mask, kept = (1 << 2 * bits) - 1, np.empty(3, np.uint32)
-    for word in range(3):
-        kept[word] = (1 << 8 * min(max(width - 4 * word, 0), 4)) - 1
+    mask, count, odd = (1 << 2 * bits) - 1, (width + 1) // 2, width % 2
     for i in range(len(numbers)):
-        number = numbers[i] << bits * (12 - width)
-        views[i, 0] = width
-        for word in range(3):
-            first, second = (
-                (number >> bits * (10 - 4 * word)) & mask,
-                (number >> bits * (8 - 4 * word)) & mask,
-            )
-            views[i, 1 + word] = (pairs[np.uint64(first)] | pairs[np.uint64(second)] << 16) & kept[word]
+        number, view = numbers[i] << bits * odd, views[i]
+        view[0] = width
+        for place in range(1, 8):
+            view[place] = 0
+        for place in range(count):
+            view[np.uint64(1 + count - place)] = pairs[np.uint64(number & mask)]
+            number >>= 2 * bits
+        if odd:
+            view[np.uint64(1 + count)] &= 0xFF

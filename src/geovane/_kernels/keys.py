@@ -46,18 +46,34 @@ def stir(keys: ndarray, values: ndarray, out: ndarray) -> None:
 
 
 @kernel()
-def first_of(keys: ndarray, slots: ndarray, first: ndarray) -> None:
-    """The first position of each key. `slots` is a hash table of zeros, whose size is a power of two."""
-    mask = len(slots) - 1
+def may_repeat(keys: ndarray, marks: ndarray, rows: ndarray) -> int:
+    """List the positions of the keys whose hashes collide, and count them.
+
+    `marks` holds two bits for each hash, for once and twice. Unlike a hash table it stays in the cache.
+    """
+    mask, count = len(marks) - 1, 0
+    for key in keys:
+        hashed = mix(key)
+        word, once = np.uint64(hashed >> 5 & mask), 1 << 2 * (hashed & 31)
+        marks[word] |= once | (marks[word] & once) << 1
     for i in range(len(keys)):
         hashed = mix(keys[i])
-        # The bits above the position hold more of the hash, so that most collisions need no look at `keys`.
-        slot, tag = hashed & mask, np.int32(hashed >> 33) & ~mask
-        while slots[slot] and (slots[slot] & ~mask != tag or keys[(slots[slot] & mask) - 1] != keys[i]):
+        rows[np.uint64(count)] = i
+        count += marks[np.uint64(hashed >> 5 & mask)] >> 2 * (hashed & 31) + 1 & 1
+    return count
+
+
+@kernel()
+def first_of(keys: ndarray, rows: ndarray, slots: ndarray, first: ndarray) -> None:
+    """For some rows, the first with the same key. `slots` is a hash table of zeros, with 2**k of them."""
+    mask = len(slots) - 1
+    for i in rows:
+        slot = mix(keys[i]) >> 32 & mask
+        while slots[slot] and keys[slots[slot] - 1] != keys[i]:
             slot = (slot + 1) & mask
         if not slots[slot]:
-            slots[slot] = tag | i + 1
-        first[i] = (slots[slot] & mask) - 1
+            slots[slot] = i + 1
+        first[i] = slots[slot] - 1
 
 
 @inline

@@ -110,7 +110,11 @@ def read_classes(
             record = next(cell for cell in cells if isinstance(cell, dict))
             example = f"{classes if isinstance(classes, str) else 'column'}.{next(iter(record), 'name')}"
             raise ValueError(f"classes holds records. Name one field, as in classes={example!r}.") from None
-        hashable = tuple if types <= set(_SEVERAL) else lambda cell: tuple(cell) if isinstance(cell, _SEVERAL) else cell
+        hashable = (
+            tuple
+            if types <= set(_SEVERAL)
+            else lambda cell: tuple(cell) if isinstance(cell, _SEVERAL) else cell
+        )
         with collector_paused():
             kinds, values = pd.factorize(np.fromiter(map(hashable, cells), object, len(cells)))
     if not listed and pd.api.types.infer_dtype(values) in _NUMBERS:
@@ -124,7 +128,9 @@ def _names(cell: Any) -> tuple[str, ...]:
         with suppress(ValueError):
             cell = json.loads(cell)
     values = cell if isinstance(cell, _SEVERAL) else [cell]
-    return tuple({class_name(value) for value in values if isinstance(value, str) or not pd.isna(value)} - {""})
+    return tuple(
+        {class_name(value) for value in values if isinstance(value, str) or not pd.isna(value)} - {""}
+    )
 
 
 def class_name(value: Any) -> str:

@@ -70,11 +70,10 @@ class PlaceGrid:
 
 def first_of(keys: np.ndarray) -> np.ndarray:
     """For each key, the position at which it first occurs."""
-    slots, first = (
-        np.zeros(1 << (3 * len(keys) // 2 + 1).bit_length(), np.int32),
-        np.empty(len(keys), np.int32),
-    )
-    kernels.first_of(kernel_array(keys, np.int64), slots, first)
+    keys, rows = kernel_array(keys, np.int64), np.empty(len(keys), np.int32)
+    rows = rows[: kernels.may_repeat(keys, np.zeros(1 << (len(keys) // 4).bit_length(), np.int64), rows)]
+    first = np.arange(len(keys), dtype=np.int32)
+    kernels.first_of(keys, rows, np.zeros(2 << len(rows).bit_length(), np.int32), first)
     return first
 
 

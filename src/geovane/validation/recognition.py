@@ -51,8 +51,11 @@ def part_of_table(start: int, last: bool) -> Iterator[Part]:
 
 def sketch_weights(columns: list[np.ndarray]) -> np.ndarray:
     """Weights under which no column drowns the others, and no two rows of whole numbers have one sum."""
-    spreads = [pd.Series(column[sample(len(column), 1000)]).clip(-1e150, 1e150).std() for column in columns]
-    return np.random.default_rng(0).uniform(1, 2, len(columns)) / np.fmax(np.array(spreads), 0.01)
+    if not columns:
+        return _NONE
+    rows = sample(len(columns[0]), 1000)
+    spreads = np.ma.masked_invalid([column[rows] for column in columns]).clip(-1e150, 1e150).std(axis=1)
+    return np.random.default_rng(0).uniform(1, 2, len(columns)) / np.maximum(spreads.filled(1), 0.01)
 
 
 def sketch(columns: list[np.ndarray], weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -90,8 +90,8 @@ class CellSystem:
         )
         # Short text is written in the layout that Polars keeps, so that it needs no copy.
         viewed, bits = width <= 12, len(alphabet).bit_length() - 1
-        pairs = (alphabet[:, None] | alphabet.astype(np.uint32) << 8).ravel()
-        letters = np.empty((n, 4), np.uint32) if viewed else np.empty((n, width), np.uint8)
+        pairs = (alphabet[:, None] | alphabet.astype(np.uint16) << 8).ravel()
+        letters = np.empty((n, 8), np.uint16) if viewed else np.empty((n, width), np.uint8)
 
         def work(start: int, stop: int) -> None:
             for at in range(start, stop, _IN_CACHE):
