@@ -148,6 +148,17 @@ def test_a_broken_line_of_json_is_named(tmp_path, broken):
         gv.read_table(tmp_path / "a.geojsonl")
 
 
+def test_a_line_of_json_is_one_row_whatever_it_holds(tmp_path):
+    line = (
+        '{"at": {"lat": 1, "lon": 2}, "tags": [{"k": 1}, {"k": 2}], "text": "a\\ud83d", "id": 1'
+        + "0" * 20
+        + "}\n"
+    )
+    (tmp_path / "a.jsonl").write_text(line * 2)
+    rows = gv.read_table(tmp_path / "a.jsonl")[["at.lat", "tags", "text", "id"]].to_numpy().tolist()
+    assert rows == [[1, '[{"k": 1}, {"k": 2}]', "a?", str(10**20)]] * 2
+
+
 def test_a_broken_geometry_is_named(tmp_path):
     with pytest.raises(ValueError, match=r"Row 2 of .* not a geometry"):
         gv.read_table(collection(tmp_path / "a.geojson", [feature(), feature(lon="east")]))

@@ -211,6 +211,11 @@ def test_an_open_quote_swallows_no_rows(read):
         read('lat,lon,note\n1,2,a\n1,2,"big\n3,4,b\n5,6,"c"\n')
 
 
+def test_two_stray_quotes_swallow_no_rows(read):
+    with pytest.raises(ValueError, match=r"Line 2 .* quote"):
+        read('lat,lon,note\n1.5,2.5,"Old Mill\n1.5,2.5,a\n1.5,2.5,a pipe of 12"\n')
+
+
 def test_short_rows_stray_quotes_and_line_breaks(read):
     homes = read('lat,lon,note\n1,2\n3,4,5" pipe\n5,6,"a\r\nb"\n')
     assert homes["note"].fillna("").tolist() == ["", '5" pipe', "a\r\nb"]

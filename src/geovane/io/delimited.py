@@ -71,7 +71,7 @@ class DelimitedFile(TableFile):
                 yield _without_blank_rows(table)
         except (pa.ArrowInvalid, UnicodeError) as error:
             self._check()
-            if "Empty CSV" not in str(error):
+            if any(self._line_numbers()):  # To Arrow, a table with no rows is an error too.
                 raise ValueError(f"{self.path} can't be read as a table: {error}") from None
 
     def _parsed(self) -> Iterator[pa.Table]:
@@ -124,6 +124,8 @@ class DelimitedFile(TableFile):
                             f"{len(self._columns)}. Put quotes around any cell that holds "
                             f"{dialect.separator!r}, or name the true one with separator=."
                         )
+                    if _swallows_rows(row, dialect.separator):
+                        raise csv.Error
                     kept = len(self._columns) == 1 or (len(self._columns) == 2 and not any(row))
                     if row and (kept or any(row[1:]) or row[0].strip()):  # As in `_without_blank_rows`.
                         yield line
@@ -166,6 +168,14 @@ def _without_blank_rows(table: pa.Table) -> pa.Table:
         return table
     blank = _blank(first) & (len(others) > 1 or np.asarray(first.is_valid()))
     return table.filter(~blank | np.asarray(reduce(pc.or_, (column.is_valid() for column in others))))
+
+
+def _swallows_rows(row: list[str], separator: str) -> bool:
+    """Whether two stray quotes have made one cell of several whole rows of numbers."""
+    inner = (line for cell in row if "\n" in cell for line in cell.split("\n")[1:-1])
+    return len(row) > 2 and any(
+        line.count(separator) == len(row) - 1 and re.search(r"\d[.,]\d", line) for line in inner
+    )
 
 
 def _blank(column: pa.ChunkedArray) -> np.ndarray:

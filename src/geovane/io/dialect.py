@@ -52,8 +52,9 @@ class Dialect:
         for cells in (line.split(self.separator) for line in lines if '"' in line):
             stray = any('"' in cell and not _QUOTED.fullmatch(cell) for cell in cells)
             fits = len(cells) == self.width
+            opens = any(cell.startswith('"') and cell.count('"') % 2 for cell in cells)
             # Files with commas or semicolons nearly always have quoting, so one sign of it is enough.
-            if self.quoted_header or (self.separator not in "\t|" and not (stray and fits)):
+            if self.quoted_header or (self.separator not in "\t|" and (opens or not (stray and fits))):
                 return True
             whole, broken = whole + (stray and fits), broken + (stray and not fits)
         return whole <= broken

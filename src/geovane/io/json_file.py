@@ -34,8 +34,10 @@ def read_json(stored: Stored, crs: str | None, encoding: str | None, sheet: str 
         from geovane.io.gis import read_gis
 
         return read_gis(stored, crs, None, sheet, "TopoJSON" if "arcs" in top else "ESRIJSON")
-    records = [record for document in documents for record in find_records(document)]
-    named = isinstance(top.get("crs"), dict) and (top["crs"].get("properties") or {}).get("name")
+    # On lines of their own, only lists and collections hold several records.
+    records = find_records(top) if top and not stored.suffix.endswith("l") else _unpacked(documents)
+    named = (top["crs"].get("properties") or {}) if isinstance(top.get("crs"), dict) else {}
+    declared = settle_crs(named.get("name") or named.get("code") or WGS84, crs, stored.path)
     fields, arrays = [], []
     with LoadedTable(stored.path, pa.table({})).naming_rows():
         columns = record_columns(records) if records else {"geometry": []}
@@ -44,8 +46,7 @@ def read_json(stored: Stored, crs: str | None, encoding: str | None, sheet: str 
             others = {kind for kind in kinds if not issubclass(kind, shapely.Geometry)}
             if others <= {dict} if name == "geometry" else kinds and not others:
                 shapes = as_shapes(np.fromiter(cells, object, len(cells)))
-                own = crs_for_numbers(settle_crs(named or WGS84, crs, stored.path), crs, shapes)
-                fields.append(wkb_field(name, own))
+                fields.append(wkb_field(name, crs_for_numbers(declared, crs, shapes)))
                 arrays.append(to_wkb(shapes))
             else:
                 arrays.append(as_column(cells))
@@ -74,6 +75,14 @@ def _documents(text: str, stored: Stored) -> list[Any]:
         raise ValueError(f"Line {line} of {stored.path} is not valid JSON: {error.msg}.") from None
     except RecursionError:
         raise ValueError(f"{stored.path} is nested too deep to be a table.") from None
+
+
+def _unpacked(documents: list[Any]) -> list[Any]:
+    several = (
+        one.get("features", []) if isinstance(one, dict) and one.get("type") == "FeatureCollection" else one
+        for one in documents
+    )
+    return [record for one in several for record in (one if isinstance(one, list) else [one])]
 
 
 def _with_shapes(members: dict[str, Any]) -> Any:

@@ -106,9 +106,12 @@ def as_column(cells: Sequence[Any]) -> pa.Array:
     if kinds & {list, dict}:
         return pa.array(map(as_json, cells), pa.string()).cast(pa.json_())
     if len(kinds) == 1 or kinds == {int, float}:
-        with suppress(OverflowError, pa.ArrowException):
+        with suppress(OverflowError, UnicodeError, pa.ArrowException):
             return pa.array(cells)
-    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+    # JSON may hold half an emoji, which is not Unicode.
+    return pa.array(
+        [None if cell is None else str(cell).encode(errors="replace") for cell in cells], pa.string()
+    )
 
 
 def as_json(value: Any) -> str | None:

@@ -142,21 +142,12 @@ def read_dates(table: Table, name: Hashable, day_first: bool | None) -> Dates:
 
 def instants(table: Table, name: Hashable, day_first: bool | None) -> np.ndarray:
     """Days since 1970 in UTC, as float64 with NaN for gaps. A cell that is no date is an error."""
-    dates = _only_dates(table, name, day_first)
-    return (dates.clock - dates.offset) / _DAY
-
-
-def date_parts(table: Table, name: Hashable, day_first: bool | None, parts: tuple[str, ...]) -> np.ndarray:
-    return _only_dates(table, name, day_first).parts(parts)
-
-
-def _only_dates(table: Table, name: Hashable, day_first: bool | None) -> Dates:
     dates = read_dates(table, name, day_first)
     if dates.odd.any():
         row = int(np.argmax(dates.odd))
         cell = np.asarray(table.column(name), object)[row]
         raise RowError(row, f"has {cell!r:.80} in column {name!r}. Write a date as 2024-12-31, or nothing.")
-    return dates
+    return (dates.clock - dates.offset) / _DAY
 
 
 def _typed(table: Table, name: Hashable) -> Dates:

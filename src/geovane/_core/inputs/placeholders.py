@@ -23,13 +23,16 @@ def unreal_spots(
     """The spots that are placeholders even amid the data, as (0, 0) is in a worldwide table.
 
     A spot is a place if `real` rows lie within `reach` of it or, as on a grid, on its meridian or parallel,
-    and if it doesn't hold over twice as many rows as those places do.
+    and if it doesn't hold over twice as many rows as those places do. In a table of that very region, it may.
     """
     near_an_axis = real & (np.minimum(np.abs(x), np.abs(y)) <= reach + 1)
     x, y, unreal = x[near_an_axis], y[near_an_axis], []
     for spot in _SPOTS:
         around = (np.maximum(np.abs(x - spot), np.abs(y - spot)) <= reach) | (x == spot) | (y == spot)
         count, places = len(suspects.get(spot, ())), x[around] + 1j * y[around]
-        if not len(places) or (count >= _PILE and count > 2 * len(places) / len(np.unique(places))):
+        elsewhere = 2 * len(places) < np.count_nonzero(real)
+        if not len(places) or (
+            elsewhere and count >= _PILE and count > 2 * len(places) / len(np.unique(places))
+        ):
             unreal.append(spot)
     return tuple(unreal)

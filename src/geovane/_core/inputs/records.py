@@ -41,10 +41,8 @@ def _of_records(records: Sequence[Any]) -> dict[Hashable, np.ndarray]:
     return {name: _column(cells) for name, cells in record_columns(records).items()}
 
 
-def find_records(document: Any) -> list[Any]:
+def find_records(document: dict[str, Any]) -> list[Any]:
     """The rows of a JSON document, wherever a web API or pandas has put them."""
-    if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
     if isinstance(document.get("features"), list):
         return document["features"]
     if "geometry" in document:

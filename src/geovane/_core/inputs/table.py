@@ -21,8 +21,7 @@ from geovane._core.inputs.geoarrow import (
     geoparquet_of,
 )
 from geovane._core.inputs.geometries import parse_geometries, srid_of
-from geovane._core.inputs.numbers import as_numbers as as_numbers
-from geovane._core.inputs.numbers import holds_numbers as holds_numbers
+from geovane._core.inputs.numbers import as_numbers
 from geovane._core.inputs.records import as_columns
 from geovane._core.inputs.spherical import with_straight_edges
 
