@@ -175,6 +175,13 @@ def test_placeholders_are_missing_and_counted(homes, spot, spread):
         assert np.isnan(encoder.transform(table[11:13])[:, 0]).tolist() == [True, False]
 
 
+def test_a_spot_that_no_fitted_row_used_is_a_placeholder_in_columns_only():
+    encoder = gv.CoordinateEncoder().fit(worldwide())
+    assert encoder.transform(geopandas.GeoSeries.from_xy([0], [0], crs=4326))[0, :2].tolist() == [0, 0]
+    with pytest.warns(gv.GeovaneWarning, match="1 row had no location"):
+        assert np.isnan(encoder.transform({"lat": 0, "lon": 0})).all()
+
+
 def test_a_grid_keeps_its_origin_however_often_it_is_measured():
     grid = pd.DataFrame(
         [(x, y) for x in range(-175, 180, 5) for y in range(-60, 65, 5)] * 4, columns=["lon", "lat"]

@@ -85,6 +85,8 @@ class LocationReader:
     placeholders: tuple[float, ...] = ()  # Each x = y that stands for it even inside.
     conventions: Conventions = ()
     bounds: tuple[float, ...] | None = field(default=None, compare=False)  # Of all the rows, in `fitted_crs`.
+    # Placeholders that no fitted row used. Programs write them in columns, so a geometry there is a place.
+    unused_placeholders: tuple[float, ...] = ()
 
     @property
     def planar(self) -> bool:
@@ -118,8 +120,9 @@ class LocationReader:
             if reader.home and reader._is_home(0.0, locations.crs):
                 degree = unit_length(WGS84) / unit_length(locations.crs)
                 spots = unreal_spots(survey.x, survey.y, real, survey.suspects, degree)
-                reader = replace(reader, placeholders=spots)
-        rows = reader._rows(table, locations, survey, quiet)
+                unused = tuple(spot for spot in spots if spot not in survey.suspects)
+                reader = replace(reader, placeholders=spots, unused_placeholders=unused)
+        rows = reader._rows(table, locations, survey, reader.placeholders, quiet)
         return replace(reader, bounds=_extent(rows.locations)), rows
 
     def read(self, X: Any, *, quiet: bool = False) -> Rows:
@@ -134,7 +137,11 @@ class LocationReader:
             _supply_crs(locations, borrowed_crs(table, source))
         if source != self.source and source == (0, 1) and locations.xy and locations.crs == WGS84:
             self._check_order(*locations.xy)
-        return self._rows(table, locations, _Survey.of(locations, source), quiet)
+        as_geometries = len(source) == 1 and not conventions
+        spots = tuple(
+            one for one in self.placeholders if not (as_geometries and one in self.unused_placeholders)
+        )
+        return self._rows(table, locations, _Survey.of(locations, source), spots, quiet)
 
     def _is_home(self, spot: float, crs: str) -> bool:
         """Whether the point with this x and y lies amid the fitted rows."""
@@ -160,10 +167,12 @@ class LocationReader:
             return found[0]
         return named_source(table, self.source)
 
-    def _rows(self, table: Table, locations: Locations, survey: "_Survey", quiet: bool) -> Rows:
+    def _rows(
+        self, table: Table, locations: Locations, survey: "_Survey", spots: tuple[float, ...], quiet: bool
+    ) -> Rows:
         present = survey.present
         for spot, rows in survey.suspects.items():
-            if not locations.planar and (spot in self.placeholders or not self._is_home(spot, locations.crs)):
+            if spot in spots or not self._is_home(spot, locations.crs):
                 present[rows] = False
         missing = len(present) - int(np.count_nonzero(present))
         if missing:
