@@ -243,6 +243,8 @@ def test_a_folder_as_it_is_published(homes, tmp_path, encode):
     }
     assert "bbox" not in json.loads(written.schema.metadata[b"geo"])["columns"]["geometry"]
     assert "inside the input" in encode(tmp_path / "in", to="in/zip=02134/out.parquet", status=1)[1]
+    (tmp_path / "in" / "00001.metadata.json").write_text("{}")
+    assert "Iceberg" in encode(tmp_path / "in", status=1)[1]
     (tmp_path / "in" / "_delta_log").mkdir()
     assert "Delta" in encode(tmp_path / "in", status=1)[1]
 

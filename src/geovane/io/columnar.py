@@ -34,7 +34,7 @@ from geovane.io.table_file import TableFile
 
 PARQUET = (".parquet", ".geoparquet", ".pq")
 # Their logs say which of a folder's files are current.
-_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/version-hint.text": "Iceberg"}
+_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 _BATCH_BYTES = 2**26
 _BATCH_ROWS = 2**19
 _FOOTERS_AT_ONCE = 16
@@ -158,11 +158,10 @@ def open_parts(name: Any, path: str, crs: str | None, filesystem: Any = None) ->
     with naming_damage(name):
         listing = ds.dataset(path, pa.schema([]), filesystem=filesystem)
         system = listing.filesystem
-        for log, kind in _LOGS.items():
-            if listing.files != [path] and system.get_file_info(f"{path}/{log}").type != fs.FileType.NotFound:
-                raise ValueError(
-                    f"{name} is a {kind} table, whose files may hold removed rows. Export it as Parquet."
-                )
+        logs = [] if listing.files == [path] else system.get_file_info([f"{path}/{log}" for log in _LOGS])
+        kinds = [_LOGS[log.base_name] for log in logs if log.type != fs.FileType.NotFound]
+        if kinds := kinds + ["Iceberg" for file in listing.files if file.endswith(".metadata.json")]:
+            raise ValueError(f"{name} is a table in {kinds[0]} format, which keeps removed rows. Export it.")
         files = sorted((file for file in listing.files if _is_parquet(file, system)), key=_part_order)
         if not files:
             raise ValueError(f"{name} is a folder with no Parquet files in it.")

@@ -4,6 +4,7 @@ Python parses them, because GDAL renumbers repeated ids, skips a broken line and
 """
 
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,8 @@ def read_json(stored: Stored, crs: str | None, encoding: str | None, sheet: str 
     if top.get("type") == "Topology" or "geometryType" in top:
         from geovane.io.gis import read_gis
 
+        if any(name.lower() == "crs" and re.search("(?i)href|url", str(top[name])) for name in top):
+            raise ValueError(f"{stored.path} links to its CRS, and links aren't followed. Use crs= instead.")
         return read_gis(stored, crs, None, sheet, "TopoJSON" if "arcs" in top else "ESRIJSON")
     # On lines of their own, only lists and collections hold several records.
     records = find_records(top) if top and not stored.suffix.endswith("l") else _unpacked(documents)
