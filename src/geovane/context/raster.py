@@ -236,11 +236,12 @@ class RasterEncoder(GeoEncoder):
         check_state(sound, "a raster encoder")
 
 
-def has_data(raster: Raster, locations: Locations) -> np.ndarray:
-    """Whether any band has a value at each place."""
+def has_data(rasters: Sequence[Raster], locations: Locations) -> np.ndarray:
+    """Whether any band of any raster has a value at each place."""
     found = np.zeros(len(locations), bool)
-    for file in raster.files:
-        sampler = Sampler([source for source in raster.sources() if source.file == file], None)
+    sources = [source for raster in rasters for source in raster.sources()]
+    for file in dict.fromkeys(source.file for source in sources):
+        sampler = Sampler([source for source in sources if source.file == file], None)
         found |= ~np.isnan(sampler.values_at(cells_of(locations, file.grid))).all(axis=0)
     return found
 

@@ -33,6 +33,12 @@ def cells_of(locations: Locations, grid: Grid) -> np.ndarray:
     return cells
 
 
+def cell_areas(grid: Grid, cells: np.ndarray) -> np.ndarray:
+    """The square metres that a pixel covers on the ground, at each of (n, 2) columns and rows."""
+    g0, g1, g2 = _metric_tensors(grid, cells).T[:3]
+    return np.sqrt(g0 * g2 - g1**2)
+
+
 class Zones:
     """Areas on a grid. Each has a box of (top, left, bottom, right) and, for each of `rings`, statistics.
 

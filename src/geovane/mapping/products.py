@@ -54,7 +54,7 @@ class Predictions:
         if self._classes and hasattr(self.model, "predict_proba"):
             names += [f"probability_{name}" for name in self._classes]
         if self._has_table:
-            names += ["applicable"] if self._classes else ["lower", "upper", "applicable"]
+            names += ["applicable"] if self._classes else ["prediction_low", "prediction_high", "applicable"]
         return [BandLayout(tuple(names), tags=class_tags(self.legend) if self.legend else {})]
 
     def predict(self, X: Any) -> np.ndarray:

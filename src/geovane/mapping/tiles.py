@@ -51,7 +51,7 @@ def predict_tile(job: MapJob, window: Window) -> Tile:
     x, y = grid.centres(rows, columns)
     kept = on_earth(x, y, grid.crs)
     if job.rasters:
-        kept &= np.any([has_data(raster, Locations(grid.crs, xy=(x, y))) for raster in job.rasters], axis=0)
+        kept &= has_data(job.rasters, Locations(grid.crs, xy=(x, y)))
     with holding_counts() as counts:
         if kept.any():
             bands[:, rows[kept], columns[kept]] = job.product.predict(

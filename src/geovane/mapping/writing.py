@@ -40,9 +40,10 @@ def write_map(
 ) -> Grid:
     """Write what a model predicts at the centre of every cell, as a Cloud Optimized GeoTIFF.
 
-    The file's float32 bands are `prediction`; then `lower` and `upper`, or `probability_{class}`; then
-    `applicable`, as 1 or 0, as far as the model gives them. Classes that are text are numbered from 1, and
-    named in the first band's metadata. Cells outside the region, or where no raster has data, are NaN.
+    The file's float32 bands are `prediction`; then `prediction_low` and `prediction_high`, or
+    `probability_{class}`; then `applicable`, as 1 or 0, as far as the model gives them. Classes that are text
+    are numbered from 1, and named in the first band's metadata. Cells outside the region, or where no raster
+    has data, are NaN.
 
     Memory doesn't grow with the map, which is made a tile at a time. Earlier files are replaced only once the
     new ones are whole.
