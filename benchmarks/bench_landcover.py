@@ -1,139 +1,123 @@
-"""The land-cover table for Malta: `python -m benchmarks.bench_landcover [ROW ...]`.
-
-Each finished fold is kept in `.landcover_cache/`, so a run that was stopped carries on where it was.
-"""
+"""Land cover on the block folds of Malta and Raleigh: `python -m benchmarks.bench_landcover [ROW ...]`."""
 
 import argparse
-import json
 import sys
 import time
 import warnings
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.metrics import accuracy_score, cohen_kappa_score
+from sklearn.metrics import cohen_kappa_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 import geovane as gv
 from benchmarks.harness import data_file
-from geovane.io.atomic import atomic_write
 from geovane.landcover.models import build_model
+from geovane.validation.cross_validation import fit_and_predict, out_of_fold
 
-KEPT = Path(__file__).parent.parent / ".landcover_cache"
-CRS = "EPSG:3035"
-ALL, FIRST = (0, 1, 2, 3, 4), (0,)
+MALTA, RALEIGH = "EPSG:3035", "EPSG:32119"
+SAMPLES = {MALTA: "landcover/malta_samples.csv", RALEIGH: "imagery/raleigh_samples.csv"}
+BUFFERS = {MALTA: 500, RALEIGH: 0}
 
 
 class Row(NamedTuple):
     title: str
+    crs: str
     build: Callable
-    random: tuple[int, ...] = ()
-    block: tuple[int, ...] = ALL
+    target: float | None = None
 
 
 @cache
-def malta():
+def osm():
     return gv.read_osm(data_file("landcover/malta-2018.osm.pbf"))
+
+
+def copernicus():
+    names = "imperviousness", "tree_cover", "grassland"
+    return gv.read_raster([data_file(f"imagery/malta_{name}.tif") for name in names])
+
+
+def landsat():
+    return gv.read_raster(data_file("imagery/raleigh_landsat.tif"))
+
+
+def streams():
+    return gv.read_layer(data_file("imagery/raleigh_streams.parquet"))
 
 
 def extra_trees():
     return ExtraTreesClassifier(300, random_state=0, n_jobs=-1)
 
 
-def gscm_trees():
-    encoder = gv.GSCMEncoder(malta().as_points(), crs=CRS)
-    return make_pipeline(encoder, FunctionTransformer(np.nan_to_num, kw_args={"nan": -1}), extra_trees())
+def default(title, crs, *layers, target=None):
+    return Row(title, crs, lambda: gv.LandCoverClassifier([layer() for layer in layers], crs=crs), target)
 
 
-def default(radius=2000, without=()):
-    return lambda: gv.LandCoverClassifier(malta().drop(without), radius, crs=CRS)
-
-
-def network(model, encoding):
-    return lambda: build_model(malta(), model, encoding, crs=CRS)
+def network(title, model, encoding, *rasters):
+    return Row(title, MALTA, lambda: build_model([osm(), *(one() for one in rasters)], model, encoding, crs=MALTA))
 
 
 ROWS = {
-    "xy": Row("x and y alone, ExtraTrees", extra_trees, ALL),
-    "gscm-trees": Row("GSCM on points, ExtraTrees", gscm_trees, ALL),
-    "default": Row("LandCoverClassifier, radius 2 km", default(), ALL),
-    "untagged": Row("  without landuse and natural", default(without=("landuse", "natural")), ALL),
-    "250m": Row("  radius 250 m", default(250)),
-    "500m": Row("  radius 500 m", default(500)),
-    "1km": Row("  radius 1 km", default(1000)),
-    "gscm-mixer": Row("GSCM, Mixer", network("mixer", "gscm"), FIRST),
-    "channels-perceiver": Row("Channels, Perceiver", network("perceiver", "channels"), FIRST),
-    "gscm-perceiver": Row("GSCM, Perceiver", network("perceiver", "gscm"), block=FIRST),
-    "channels-mixer": Row("Channels, Mixer", network("mixer", "channels"), block=FIRST),
-    "objects-perceiver": Row("Objects, Perceiver", network("perceiver", "objects"), block=FIRST),
+    "xy": Row("Malta: x and y, extra trees", MALTA, extra_trees),
+    "osm": default("Malta: OpenStreetMap", MALTA, osm, target=0.67),
+    "rasters": default("Malta: three rasters", MALTA, copernicus),
+    "both": default("Malta: both", MALTA, osm, copernicus, target=0.67),
+    "pixels": Row(
+        "Raleigh: pixels, extra trees",
+        RALEIGH,
+        lambda: make_pipeline(gv.RasterEncoder(landsat(), crs=RALEIGH), extra_trees()),
+    ),
+    "landsat": default("Raleigh: Landsat", RALEIGH, landsat),
+    "streams": default("Raleigh: Landsat and streams", RALEIGH, landsat, streams, target=0.68),
+}
+NETWORKS = {
+    "gscm-mixer": network("Malta: GSCM, Mixer", "mixer", "gscm"),
+    "gscm-mixer-bands": network("Malta: GSCM and bands, Mixer", "mixer", "gscm", copernicus),
+    "channels-perceiver": network("Malta: channels, Perceiver", "perceiver", "channels"),
+    "channels-perceiver-bands": network("Malta: channels and bands, Perceiver", "perceiver", "channels", copernicus),
+    "gscm-perceiver": network("Malta: GSCM, Perceiver", "perceiver", "gscm"),
+    "channels-mixer": network("Malta: channels, Mixer", "mixer", "channels"),
+    "objects-perceiver": network("Malta: objects, Perceiver", "perceiver", "objects"),
 }
 
 
-def kept_file(name, kind, fold):
-    return KEPT / f"{name}-{kind}-{fold}.json"
-
-
-def run_fold(samples, name, kind, fold):
-    held, X, y = samples[f"{kind}_fold"] == fold, samples[["x", "y"]], samples["label"]
-    model = ROWS[name].build()
-    wall, cpu = time.perf_counter(), time.process_time()
-    predicted = model.fit(X[~held], y[~held]).predict(X[held])
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    result = {"true": y[held].tolist(), "predicted": predicted.tolist(), "wall": wall, "cpu": cpu}
-    with atomic_write(kept_file(name, kind, fold)) as draft:
-        draft.write_text(json.dumps(result))
-    print(f"{name}, {kind} fold {fold}: {summary([result])}", file=sys.stderr, flush=True)
-
-
-def summary(results):
-    """Scores over the folds' pooled predictions, and the mean time of a fold."""
-    if not results:
-        return "not run"
-    true, predicted = (np.concatenate([result[key] for result in results]) for key in ("true", "predicted"))
-    wall, cpu = (np.mean([result[key] for result in results]) for key in ("wall", "cpu"))
-    return (
-        f"{accuracy_score(true, predicted):.1%}  kappa {cohen_kappa_score(true, predicted):.3f}  "
-        f"{len(results)} fold{'s' if results[1:] else ' '}  {wall:3.0f} s  {cpu:3.0f} CPU s"
+def score(row, buffer, n_folds):
+    """Print the scores of the folds' pooled predictions, and the mean time of a fold."""
+    samples = pd.read_csv(data_file(SAMPLES[row.crs]))
+    X, y, splits = samples[["x", "y"]], samples["label"].to_numpy(), []
+    buffer = BUFFERS[row.crs] if buffer is None else buffer
+    for fold in range(n_folds):
+        held = samples["block_fold"] == fold
+        splits.append((np.flatnonzero(KDTree(X[held]).query(X)[0] > buffer), np.flatnonzero(held)))
+    classes, model, start = np.unique(y), row.build(), time.process_time()
+    result = out_of_fold(fit_and_predict(model, X, y, classes), splits, len(y))
+    truth, predicted = y[result.tested], classes[result.predictions[result.tested].argmax(axis=1)]
+    accuracy, verdict = np.mean(truth == predicted), ""
+    if row.target and (buffer, n_folds) == (BUFFERS[row.crs], 5):
+        verdict = f"  (target {row.target:.0%}{', MISSED' * (accuracy < row.target)})"
+    print(
+        f"{row.title:<38} buffer {buffer:>5,.0f} m  {accuracy:.1%}  kappa {cohen_kappa_score(truth, predicted):.3f}  "
+        f"{(time.process_time() - start) / n_folds:3.0f} CPU s a fold{verdict}",
+        flush=True,
     )
-
-
-def print_table():
-    print(f"{'Malta, 9 classes; times are for one fold':<42}{'Random folds':<50}2 km blocks")
-    for name, row in ROWS.items():
-        files = ([kept_file(name, kind, fold) for fold in ALL] for kind in ("random", "block"))
-        cells = [summary([json.loads(file.read_text()) for file in some if file.exists()]) for some in files]
-        print(f"{row.title:<42}{cells[0]:<50}{cells[1]}")
 
 
 def main(arguments=()):
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "rows", nargs="*", metavar="ROW", help=f"all by default, or some of: {' '.join(ROWS)}"
-    )
-    parser.add_argument("--kind", choices=("block", "random"), help="run only this kind of fold")
-    parser.add_argument("--folds", nargs="+", type=int, choices=ALL, help="run these, not the row's own")
-    parser.add_argument("--fresh", action="store_true", help="run the chosen folds again")
-    parser.add_argument("--show", action="store_true", help="run nothing, and print what is kept")
+    known, parser = ROWS | NETWORKS, argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"by default all but the networks: {' '.join(known)}")
+    parser.add_argument("--buffer", type=float, help="in metres; by default 500 on Malta, and none in Raleigh")
+    parser.add_argument("--folds", type=int, default=5, choices=range(1, 6), help="score only the first so many")
     options = parser.parse_args(arguments)
-    if unknown := set(options.rows) - set(ROWS):
-        parser.error(f"no row is named {', '.join(sorted(unknown))}. Choose from {', '.join(ROWS)}.")
-
-    if not options.show:
-        samples = pd.read_csv(data_file("landcover/malta_samples.csv"))
-        KEPT.mkdir(exist_ok=True)
-        warnings.simplefilter("ignore", gv.GeovaneWarning)
-        for name in options.rows or ROWS:
-            for kind in [options.kind] if options.kind else ["block", "random"]:
-                for fold in options.folds or getattr(ROWS[name], kind):
-                    if options.fresh or not kept_file(name, kind, fold).exists():
-                        run_fold(samples, name, kind, fold)
-    print_table()
+    if unknown := set(options.rows) - set(known):
+        parser.error(f"no row is named {', '.join(sorted(unknown))}. Choose from {', '.join(known)}.")
+    warnings.simplefilter("ignore", gv.GeovaneWarning)
+    for name in options.rows or ROWS:
+        score(known[name], options.buffer, options.folds)
 
 
 if __name__ == "__main__":

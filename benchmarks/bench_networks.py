@@ -19,12 +19,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import geovane as gv
-from benchmarks.bench_landcover import CRS, ROWS, malta
+from benchmarks.bench_landcover import MALTA, NETWORKS, osm
 from benchmarks.harness import data_file, in_new_process, race
 from geovane.nn.modules import Perceiver
 
 BATCH, DENSE_BATCH = 64, 4  # Four places' dense channels take 0.4 GB.
-NETWORKS = "gscm-mixer", "channels-perceiver", "gscm-perceiver", "channels-mixer", "objects-perceiver"
+TIMED = "gscm-mixer", "channels-perceiver", "gscm-perceiver", "channels-mixer", "objects-perceiver"
 
 
 def samples():
@@ -52,7 +52,7 @@ def training_step(network, batches):
 def sparse():
     """One training step on 64 places, with both sides' input encoded beforehand."""
     some = samples().sample(BATCH, random_state=0)
-    X, encoder = some[["x", "y"]], gv.ChannelEncoder(malta(), crs=CRS)
+    X, encoder = some[["x", "y"]], gv.ChannelEncoder(osm(), crs=MALTA)
     model = gv.nn.PerceiverClassifier(encoder, max_epochs=1, device="cpu").fit(X, some["label"])
     labels = torch.as_tensor(np.searchsorted(model.classes_, some["label"]))
     rng, tokeniser, pooled = np.random.default_rng(0), model._tokeniser, model._assemble(model.weights_)
@@ -107,7 +107,7 @@ def letters():
 
 def one_fold(name):
     table = samples()
-    X, held, model = table[["x", "y"]], table["block_fold"] == 0, ROWS[name].build()
+    X, held, model = table[["x", "y"]], table["block_fold"] == 0, NETWORKS[name].build()
     start = time.process_time()
     model.fit(X[~held], table["label"][~held])
     fitted = time.process_time()
@@ -118,7 +118,7 @@ def one_fold(name):
 
 def cost():
     """The first block fold of Malta, from the start of a new process."""
-    for name in NETWORKS:
+    for name in TIMED:
         seconds, peak = in_new_process("-c", f"import benchmarks.bench_networks as b; b.one_fold({name!r})")
         print(
             f"{name}: {seconds:.0f} s in all (target 600), {peak:.2f} GB at the peak (target 4)", flush=True

@@ -4,6 +4,7 @@ import geopandas
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 import shapely
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -56,6 +57,60 @@ def test_it_carries_over_to_another_region_and_other_tags(model):
     # An unseen value of a known key is understood through its theme.
     assert model.with_layer(town.layer_of(abroad, wood="landuse=trees")).score(X, y) > 0.85
     assert model.score(*places(TRUTH, 50, seed=2)) > 0.85
+
+
+def test_newer_objects_or_imagery_override_the_training_labels(model, layer, tmp_path):
+    later, (X, y) = town.districts(seed=7), places(TRUTH, 300)
+    now = town.cover_at(later, X.x, X.y)
+    assert model.with_layer(town.layer_of(later)).score(X, now) > 0.9
+    np.testing.assert_array_equal(
+        model.with_layer(town.layer_of(TRUTH)).predict_proba(X), model.predict_proba(X)
+    )
+
+    old, new = (
+        gv.read_raster(town.write_image(tmp_path / f"{n}.tif", one)) for n, one in enumerate([TRUTH, later])
+    )
+    seeing = gv.LandCoverClassifier(old).fit(X, y)
+    gv.save(seeing, tmp_path / "model.gvn")
+    again = gv.load(tmp_path / "model.gvn", layers=[old])
+    np.testing.assert_array_equal(again.predict_proba(X), seeing.predict_proba(X))
+    assert seeing.with_layer(new).score(X, now) == again.set_params(layer=new).score(X, now) > 0.9
+
+
+@pytest.mark.parametrize("useful", ["objects", "measurements"])
+def test_it_learns_which_source_to_trust(tmp_path, useful):
+    objects, imagery = (
+        TRUTH if source == useful else town.districts(seed=9) for source in ("objects", "measurements")
+    )
+    layers = [town.layer_of(objects), gv.read_raster(town.write_image(tmp_path / "a.tif", imagery))]
+    model = gv.LandCoverClassifier(layers, 400).fit(*places(TRUTH, 250))
+    (useless,) = {"objects", "measurements"} - {useful}
+    assert model.trust_[useful] > model.trust_[useless] and sum(model.trust_.values()) == pytest.approx(1)
+    assert model.score(*places(TRUTH, 100, seed=1)) > 0.9
+
+
+def test_under_a_cloud_the_objects_decide(layer, tmp_path):
+    path = town.write_image(tmp_path / "a.tif", TRUTH)
+    model = gv.LandCoverClassifier([layer, gv.read_raster(path)], 400).fit(*places(TRUTH, 150))
+    with rasterio.open(path, "r+") as image:
+        image.write(np.full((2, *image.shape), np.nan, "float32"))
+    with pytest.warns(gv.GeovaneWarning, match="100 rows lay off a raster"):
+        assert model.with_layer(gv.read_raster(path)).score(*places(TRUTH, 100, seed=1)) > 0.85
+
+
+def test_covariates_count_and_neither_copies_nor_a_rows_own_group_do(layer, tmp_path):
+    X, _ = places(TRUTH, 240)
+    soil = np.random.default_rng(0).choice(["clay", "sand"], 240)
+    table = X.to_frame("geometry").assign(soil=soil, survey=np.arange(240) % 8)
+    model = gv.LandCoverClassifier(layer, 200, covariates="soil").fit(table[:160], soil[:160] == "clay")
+    gv.save(model, tmp_path / "model.gvn")
+    assert gv.load(tmp_path / "model.gvn").score(table[160:], soil[160:] == "clay") > 0.95
+
+    plain = gv.LandCoverClassifier(layer, 200, groups="survey").fit(table, soil)
+    twice = clone(plain).fit(pd.concat([table, table], ignore_index=True), np.tile(soil, 2))
+    np.testing.assert_array_equal(twice.predict_proba(X), plain.predict_proba(X))
+    own = soil[:, None] == plain.classes_
+    assert plain.predict_proba(table)[own].mean() < plain.predict_proba(X)[own].mean() - 0.15
 
 
 def test_a_layer_with_no_class_in_common_is_refused(model):

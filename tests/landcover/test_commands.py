@@ -3,9 +3,12 @@ import re
 import subprocess
 import sys
 
+import geopandas
 import numpy as np
+import pandas as pd
 import pytest
 import rasterio
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import cohen_kappa_score
 
 import geovane as gv
@@ -115,6 +118,8 @@ def test_scores_come_from_held_out_blocks_only(tmp_path):
     samples = sample_labels(town.write_labels(tmp_path / "a.tif", town.districts(seed=1)), layer, 100)
     result = assess(build_model(layer), samples, gv.SpatialKFold(2, "2 km"))
     assert result.accuracy < 0.55
+    assert result.map_accuracies["land"].value == result.map_accuracy < 0.6
+    assert sum(one.mapped_area.value for one in result.map_classes) == pytest.approx(16, rel=0.01)
     assert result.confusion.sum(axis=1).tolist() == [100, 100, 100]
     assert result.kappa == pytest.approx(
         cohen_kappa_score(samples.y, result.probabilities.argmax(1) * 10 + 11)
@@ -132,10 +137,41 @@ def test_a_search_replaces_only_a_worse_radius(home, tmp_path, capsys, given, ke
     assert re.search(rf"1 of 5 folds.*\n.*chose radius={radius:.4g}", capsys.readouterr().out)
 
 
-def test_blocks_are_1_km_or_more_unless_asked(home):
-    samples = sample_labels(home / "labels.tif", town.layer_of(TRUTH), 30)
-    sides = [block_folds(samples, 5, block).assign(samples.X).block for block in (None, "300 m")]
-    assert sides == [1000, 300]
+def test_blocks_are_buffered_and_the_buffer_is_kept(home):
+    class Nearest(ClassifierMixin, BaseEstimator):
+        def fit(self, X, y):
+            self.places, self.classes_ = geopandas.GeoSeries.from_xy(*X.to_numpy().T, crs=4326), np.unique(y)
+            return self
+
+        def predict_proba(self, X):
+            places = geopandas.GeoSeries.from_xy(*X.to_numpy().T, crs=4326).to_crs(town.CRS)
+            gaps.append(places.union_all().distance(self.places.to_crs(town.CRS).union_all()))
+            return np.ones((len(X), len(self.classes_)))
+
+    samples = sample_labels(home / "labels.tif", town.layer_of(TRUTH), 100)
+    for folds, least in (None, 250), (gv.SpatialKFold(3, "2 km", buffer=600), 600):
+        gaps = []
+        assert f"a buffer of {least} m" in str(assess(Nearest(), samples, folds))
+        assert least <= min(gaps) + 1 < least + 150
+    assert block_folds(samples, 5, "300 m").buffer == 75
+
+
+def test_imagery_alone_or_beside_objects_with_labels_as_points(home, tmp_path, capsys):
+    x, y = np.random.default_rng(0).uniform(TRUTH.total_bounds[:2], TRUTH.total_bounds[2:], (150, 2)).T
+    pd.DataFrame({"x": x, "y": y, "label": town.cover_at(TRUTH, x, y)}).to_csv(tmp_path / "points.csv")
+    image, saved = town.write_image(tmp_path / "image.tif", TRUTH, cell=50), tmp_path / "cover.gvn"
+    for first, *others in [image], [home / "town.osm", "--layer", image]:
+        assert (
+            run("train", first, tmp_path / "points.csv", *others, "-o", saved, "--crs", town.CRS, *QUICK) == 0
+        )
+        assert "can't tell how common" in capsys.readouterr().out
+        assert run("map", saved, first, *others, "-o", tmp_path / "cover.tif") == 0
+        assert gv.read_raster(tmp_path / "cover.tif").grid.cell == 50
+        assert agreement(tmp_path / "cover.tif", TRUTH) > 0.9
+    assert run("map", saved, home / "town.osm", "-o", tmp_path / "cover.tif") == 1
+    assert "needs the raster bands 'red', 'infrared'" in capsys.readouterr().err
+    gv.write_map(gv.load(saved), tmp_path / "again.tif", layers=gv.read_raster(image), preview=False)
+    assert (tmp_path / "again.tif").read_bytes() == (tmp_path / "cover.tif").read_bytes()
 
 
 def test_a_cluster_draws_the_same_map(home, tmp_path):

@@ -97,10 +97,60 @@ def test_a_small_polygon_wins_over_a_large_one_and_gaps_are_no_class(layer, tmp_
         ([11, 21, 31], {"hinted": True}, [11, 21, 31]),
         ([112, 523], {"legend": "own"}, [112, 523]),
         ([-1, 7], {}, [1, 2]),
+        ([1, 2, 5, 6, 7, 9, 10, 11], {"hinted": True}, [1, 2, 5, 6, 7, 9, 10, 11]),
+        ([10, 30, 40, 50], {"hinted": True}, [10, 30, 40, 50]),
+        ([12, 23, 24, 41], {"legend": "corine-raster"}, [21, 31, 31, 51]),
+        ([12, 23, 24, 41], {"legend": "corine-two-digit"}, [12, 23, 24, 41]),
     ],
 )
 def test_corine_is_recognised_but_not_imagined(values, options, codes):
     assert read_legend(values, **options)[1] == codes
+
+
+def test_codes_that_fit_two_of_corines_numberings_get_a_question():
+    with pytest.raises(ValueError, match=r"Is 12 'Non-irrigated arable land'.*--legend corine-raster"):
+        read_legend([12, 23, 24, 41], hinted=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "codes", "expected"),
+    [
+        ("CLCplus_2018.tif", (1, 5, 10), (1, 5, 10)),
+        ("worldcover.tif", (10, 40, 50), (10, 40, 50)),
+        ("modis.tif", (5, 12, 13), (5, 12, 13)),
+        ("cover.tif", (2, 12, 25), (11, 21, 31)),
+    ],
+)
+def test_other_legends_on_corines_grid_keep_their_codes(layer, tmp_path, name, codes, expected):
+    recode = dict(zip([0, *NAMES], [0, *codes], strict=True)).get
+    path = town.write_labels(tmp_path / name, TRUTH, "EPSG:3035", recode=recode)
+    assert sample_labels(path, layer, 5).legend.codes == expected
+
+
+def test_a_local_crs_can_be_named_and_longitudes_may_run_to_360(layer, tmp_path):
+    with rasterio.open(town.write_labels(tmp_path / "a.tif", TRUTH), "r+") as raster:
+        raster.crs = 'LOCAL_CS["UTM 33",UNIT["metre",1]]'
+    assert sum(sample_labels(tmp_path / "a.tif", layer, crs=town.CRS).cells.values()) == 1600
+    west = town.districts(crs="EPSG:32615")
+    with rasterio.open(town.write_labels(tmp_path / "b.tif", west, "EPSG:4326", 0.001), "r+") as raster:
+        a, b, c, *others = raster.transform[:6]
+        raster.transform = rasterio.Affine(a, b, c + 360, *others)
+    samples = sample_labels(tmp_path / "b.tif", town.layer_of(west), 50, level=3)
+    np.testing.assert_array_equal(samples.y, town.cover_at(west, *samples.X.to_numpy().T, "EPSG:4326"))
+    assert samples.areas @ samples.weights[np.searchsorted(samples.legend.codes, samples.y)] == pytest.approx(
+        16, 0.05
+    )
+
+
+def test_scattered_squares_and_points_give_no_areas_or_priors(layer, tmp_path):
+    TRUTH.set_geometry(TRUTH.centroid.buffer(60, cap_style="square")).to_file(tmp_path / "squares.gpkg")
+    points = TRUTH.centroid.to_crs(4326).get_coordinates().set_axis(["lon", "lat"], axis=1)
+    points.assign(cover=TRUTH["cover"], id=TRUTH.index).to_csv(tmp_path / "points.csv", index=False)
+    for name, cells in ("squares.gpkg", 1), ("points.csv", 1):
+        samples = sample_labels(tmp_path / name, layer, 20, level=3)
+        np.testing.assert_array_equal(samples.y, true_cover(samples))
+        assert samples.cells == (TRUTH["cover"].value_counts() * cells).to_dict()
+        assert samples.areas is None and (samples.weights == 1).all()
 
 
 def test_bad_labels_are_explained(layer, tmp_path):
@@ -117,11 +167,11 @@ def test_bad_labels_are_explained(layer, tmp_path):
     refused("one region", town.write_labels(tif, town.districts(west=600_000)))
     tif.write_bytes(town.write_labels(tif, TRUTH).read_bytes()[:2000])
     refused("cut short", tif)
-    TRUTH.assign(cover="a", name="b").to_file(gpkg)
+    TRUTH.assign(cover="a", label="b").to_file(gpkg)
     refused("--column", gpkg)
     refused("Did you mean 'cover'", gpkg, column="cvoer")
-    TRUTH.set_geometry(TRUTH.centroid).to_file(gpkg)
-    refused("Row 0 .* is a Point", gpkg)
+    TRUTH.set_geometry(TRUTH.boundary).to_file(gpkg)
+    refused("Row 0 .* is a LineString", gpkg)
 
 
 def test_the_legend_is_corines(data):

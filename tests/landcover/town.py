@@ -7,6 +7,7 @@ import rasterio
 import shapely
 
 import geovane as gv
+from tests.rasters.files import write
 
 CRS = "EPSG:32633"
 SIDE, DISTRICTS = 500, 8
@@ -80,6 +81,19 @@ def write_labels(path, truth, crs=CRS, cell=100, recode=None, margin=3, **profil
     with rasterio.open(path, "w", "GTiff", shape[1], shape[0], **profile) as raster:
         raster.write(np.vectorize(recode or int)(cells).astype(profile["dtype"]), 1)
     return path
+
+
+def write_image(path, truth, cell=25, noise=1.0, seed=0):
+    """Two noisy bands in which the classes differ."""
+    west, _, _, north = truth.total_bounds
+    transform, side = rasterio.Affine(cell, 0, west, 0, -cell, north), SIDE * DISTRICTS // cell
+    cover = cover_at(truth, *centres(transform, (side, side)), truth.crs)
+    bands = (
+        10
+        + np.array([cover == TOWN, cover == WOOD]) * 2
+        + np.random.default_rng(seed).normal(0, noise, (2, side, side))
+    )
+    return write(path, bands.astype("float32"), names=["red", "infrared"], crs=truth.crs, transform=transform)
 
 
 def read_map(path):

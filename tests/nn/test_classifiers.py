@@ -26,6 +26,20 @@ def test_each_network_learns_what_carries_over_to_new_districts(network, encoder
     assert model.classes_.tolist() == [town.TOWN, town.FIELDS, town.WOOD]
 
 
+@pytest.mark.parametrize(
+    ("network", "encoder"), [("mixer", "gscm"), ("perceiver", "channels"), ("perceiver", "objects")]
+)
+def test_bands_teach_what_the_objects_dont(network, encoder, tmp_path):
+    other = town.districts(seed=3)
+    image = gv.read_raster(town.write_image(tmp_path / "image.tif", other))
+    (X, y), (new, truth) = ((X, town.cover_at(other, X["x"], X["y"])) for X, _ in (SOUTH, NORTH))
+    model = build(network, encoder, rasters=image, max_epochs=4).fit(X, y)
+    assert model.score(new, truth) > 0.85
+    gv.save(model, tmp_path / "model.gvn")
+    again = gv.load(tmp_path / "model.gvn").set_params(rasters=image)
+    np.testing.assert_array_equal(again.predict_proba(new), model.predict_proba(new))
+
+
 def test_shuffled_labels_teach_nothing():
     shuffled = np.random.default_rng(0).permutation(SOUTH[1])
     assert build().fit(SOUTH[0], shuffled).score(*NORTH) < 0.7

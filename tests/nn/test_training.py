@@ -6,6 +6,7 @@ import torch
 from scipy.spatial import KDTree
 
 from geovane._core.inputs.reader import LocationReader
+from geovane.nn import base
 from geovane.nn.base import choose_device
 from geovane.nn.classifier import hold_out_blocks
 from geovane.nn.modules import HEADS, CrossAttention, LatentBlock
@@ -106,6 +107,20 @@ def test_auto_takes_a_gpu_where_there_is_one(monkeypatch):
     for available, expected in ((True, "cuda"), (False, "cpu")):
         monkeypatch.setattr(torch.cuda, "is_available", lambda available=available: available)
         assert choose_device("auto").type == expected
+
+
+def test_auto_passes_over_an_apple_gpu_that_cant_run_the_networks(monkeypatch):
+    def lacking(*arguments, **options):
+        raise NotImplementedError("aten::_embedding_bag is not implemented for the MPS device")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert base._can_train_on("cpu")
+    monkeypatch.setattr(torch.nn.functional, "embedding_bag", lacking)
+    monkeypatch.setattr(
+        base, "_can_train_on", lambda device, probe=base._can_train_on.__wrapped__: probe("cpu")
+    )
+    assert choose_device("auto").type == "cpu"
 
 
 def test_a_fitted_network_follows_its_device_setting(monkeypatch):

@@ -68,6 +68,7 @@ def surroundings():
 
 def output_of(obj, X):
     """What an object computes for X, as a dense array."""
+    obj = import_module("tests.store.cases_rasters").with_terrain(obj)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", gv.GeovaneWarning)
         if isinstance(obj, list):

@@ -4,6 +4,7 @@ import pytest
 
 import geovane as gv
 from tests.store.cases import GRADE, HOMES, case, surroundings
+from tests.store.cases_rasters import terrain
 
 
 @case
@@ -20,3 +21,11 @@ def networks():
         kind(encoder, depth=1, **small).fit(HOMES, GRADE) for kind in kinds for encoder in encoders
     ]
     return [*classifiers, gv.nn.ShapeEmbedder(gv.MPPEncoder(n_references=9), 2, **small).fit(HOMES)]
+
+
+@case
+def networks_with_bands():
+    pytest.importorskip("torch")
+    small = {"width": 4, "depth": 1, "max_epochs": 2, "device": "cpu", "rasters": terrain().select("height")}
+    kinds = gv.nn.MLPMixerClassifier, gv.nn.PerceiverClassifier
+    return [kind(gv.GSCMEncoder(surroundings()), **small).fit(HOMES, GRADE) for kind in kinds]

@@ -1,4 +1,4 @@
-"""What the classifiers of places share: their training rows, and turning probabilities into classes."""
+"""What the classifiers of places share: declustering, and turning probabilities into classes."""
 
 from typing import Any
 
@@ -33,37 +33,20 @@ class PlaceClassifier(ClassifierMixin):
         return float(np.average(right, weights=weights))
 
 
-def labelled_rows(rows: Rows, y: Any) -> tuple[Rows, np.ndarray, np.ndarray]:
-    """The rows that have a label, the classes, and each of those rows' position in the classes."""
-    target = read_target(y, rows.table, "classification")
-    usable = rows.present & target.known
-    rows, target = rows.take(rows.select(usable)), target.take(usable)
-    classes = target.classes
-    assert classes is not None
-    if classes.dtype.kind == "f" and len(fractions := classes[classes % 1 != 0]):
-        raise ValueError(f"y holds continuous values such as {fractions[0]:g}. Give each row a class.")
-    if len(classes) < 2:
-        raise ValueError(
-            f"The rows with a location and a label hold {len(classes)} class: {classes.tolist()}. "
-            "A classifier needs two or more."
-        )
-    return rows, classes, target.values.astype(np.int64)
-
-
 def decluster(
     locations: Locations, labels: np.ndarray, distance: float, n_jobs: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Weights that give each cluster of a class's rows one say, and each class's rows to a cluster.
+    """Declustering weights, and for each class the mean number of rows in a cluster.
 
     Rows of one class within `distance` are much the same example over again. A class keeps its total weight.
     """
     frame = LocalFrame.around(locations)
-    xyz, crowds = frame.space(*locations.points, n_jobs), np.empty(len(labels))
+    xyz, neighbours = frame.space(*locations.points, n_jobs), np.empty(len(labels))
     for label in range(labels.max() + 1):
         tree = PointTree.build(xyz[:, labels == label], n_jobs)
-        crowds[labels == label] = tree.count_within(tree, frame.chord(distance), n_jobs)
-    cluster_sizes = np.bincount(labels) / np.bincount(labels, 1 / crowds)
-    return cluster_sizes[labels] / crowds, cluster_sizes
+        neighbours[labels == label] = tree.count_within(tree, frame.chord(distance), n_jobs)
+    cluster_sizes = np.bincount(labels) / np.bincount(labels, 1 / neighbours)
+    return cluster_sizes[labels] / neighbours, cluster_sizes
 
 
 def likeliest(classes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:

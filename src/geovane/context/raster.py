@@ -116,7 +116,7 @@ class RasterEncoder(GeoEncoder):
         return ClusterFit.SAMPLE
 
     def _fit(self, rows: Rows, y: Any) -> None:
-        self._check_raster(rows)
+        self._check_raster(rows.locations)
         self.bands_, self.planar_ = self.raster.bands, self.raster.planar
         self.stats_ = [check_choice(stat, "stats", STATS) for stat in dict.fromkeys(as_list(self.stats))]
         radii = [] if self.radius is None else as_list(self.radius)
@@ -127,12 +127,15 @@ class RasterEncoder(GeoEncoder):
         self.codes_ = dict(self._find_classes(rows.locations))
 
     def _transform(self, rows: Rows) -> np.ndarray:
-        self._check_raster(rows)
+        return self._values(rows.locations)
+
+    def _values(self, locations: Locations) -> np.ndarray:
+        self._check_raster(locations)
         position = {key: at for at, key in enumerate(self._columns())}
-        out = allocate((len(rows), len(position)), "Work in batches of rows, or select fewer bands.")
-        off_raster, unseen = np.zeros((2, len(rows)), bool)
+        out = allocate((len(locations), len(position)), "Work in batches of rows, or select fewer bands.")
+        off_raster, unseen = np.zeros((2, len(locations)), bool)
         for bands, sampler in self._samplers(self.bands_):
-            for part, key, values in self._measure(bands, sampler, rows.locations):
+            for part, key, values in self._measure(bands, sampler, locations):
                 if key in position:
                     out[part, position[key]] = values
             at_rows = {band.name: out[:, position[band.name, None, None]] for band in bands}
@@ -219,12 +222,12 @@ class RasterEncoder(GeoEncoder):
             for band, stat, radius in self._columns()
         ]
 
-    def _check_raster(self, rows: Rows) -> None:
+    def _check_raster(self, locations: Locations) -> None:
         if not isinstance(self.raster, Raster):
             raise TypeError(
                 f"raster must be a Raster, not {type(self.raster).__name__}. Use read_raster(path)."
             )
-        if self.raster.planar != rows.locations.planar:
+        if self.raster.planar != locations.planar:
             raise ValueError(
                 "One of the raster and the locations is planar, and the other is on the Earth. "
                 "Give both a CRS, or neither."
@@ -234,16 +237,6 @@ class RasterEncoder(GeoEncoder):
         categorical = {band.name for band in self.bands_ if band.categorical}
         sound = all(0 < radius < np.inf for radius in self.radii_) and self.codes_.keys() == categorical
         check_state(sound, "a raster encoder")
-
-
-def has_data(rasters: Sequence[Raster], locations: Locations) -> np.ndarray:
-    """Whether any band of any raster has a value at each place."""
-    found = np.zeros(len(locations), bool)
-    sources = [source for raster in rasters for source in raster.sources()]
-    for file in dict.fromkeys(source.file for source in sources):
-        sampler = Sampler([source for source in sources if source.file == file], None)
-        found |= ~np.isnan(sampler.values_at(cells_of(locations, file.grid))).all(axis=0)
-    return found
 
 
 def radii_in_pixels(raster: Raster, pixels: Sequence[float]) -> list[float]:

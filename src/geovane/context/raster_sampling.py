@@ -13,12 +13,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from geovane._core.earth.locations import Locations
 from geovane._core.earth.outlines import starts
 from geovane._core.threads import map_ranges
 from geovane._kernels.zonal import GREATEST, LEAST, SUM, WEIGHT
-from geovane.context.raster_zones import Zones
+from geovane.context.raster_zones import Zones, cells_of
 from geovane.io.rasters import read_values, reopen
-from geovane.layers.raster import BandSource
+from geovane.layers.raster import BandSource, Raster
 from geovane.layers.raster_grid import Window
 
 T = TypeVar("T")
@@ -135,6 +136,21 @@ class Sampler:
             return results
 
         return [result for some in map_ranges(work, len(edges) - 1, self.n_jobs, grain=16) for result in some]
+
+
+def values_at(rasters: Sequence[Raster], locations: Locations) -> np.ndarray:
+    """Every band's pixel at each place, as (bands, n)."""
+    sources = [source for raster in rasters for source in raster.sources()]
+    values = np.empty((len(sources), len(locations)))
+    for file in dict.fromkeys(source.file for source in sources):
+        own = [at for at, source in enumerate(sources) if source.file == file]
+        values[own] = Sampler([sources[at] for at in own], None).values_at(cells_of(locations, file.grid))
+    return values
+
+
+def has_data(rasters: Sequence[Raster], locations: Locations) -> np.ndarray:
+    """Whether any band of any raster has a value at each place."""
+    return ~np.isnan(values_at(rasters, locations)).all(axis=0)
 
 
 def _class_weights(

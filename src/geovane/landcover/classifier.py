@@ -1,64 +1,85 @@
 """The default land-cover model."""
 
 import copy
-import warnings
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from geovane._core.arrays import sample
 from geovane._core.base import GeoEstimator
 from geovane._core.catalogue import saved
-from geovane._core.classifier import PlaceClassifier, decluster, labelled_rows
+from geovane._core.classifier import PlaceClassifier
 from geovane._core.earth.units import metres
-from geovane._core.errors import GeovaneWarning, check_state, warn
+from geovane._core.errors import as_list, check_state
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
-from geovane._core.threads import thread_count
-from geovane.context.nearby import NearbyEncoder
-from geovane.landcover.features import Surroundings, key_of
-from geovane.landcover.places import LabelledPlaces
+from geovane._core.typing import Column, ColumnNames, CRSLike, Distance, TableLike
+from geovane.columns.encoder import ColumnEncoder
+from geovane.context.imagery import Imagery
+from geovane.landcover import fusion
+from geovane.landcover.features import Surroundings, check_shares_classes, choose_classes, key_of
+from geovane.landcover.places import LabelledPlaces, held_out_blocks
+from geovane.layers.binding import AnyLayer, HoldsRasters, same_objects, split_layers, with_rasters
+from geovane.layers.index import curve_order
 from geovane.layers.layer import Layer
-from geovane.models.trees import Trees
+from geovane.validation.labelled import labelled_rows
 
-_MOST_CLASSES, _MOST_BROAD_CLASSES = 1000, 100
 _MOST_COLUMNS = 6000
 _SURVEYED = 2000  # Rows that decide which columns are worth keeping.
-_RAREST = 0.005  # The share of rows that a column must say something about.
-_COMMON = 0.1  # The share of a layer's objects from which a class is missed in another layer.
-_TREES = 150
-_MOST_ROWS_TO_A_TREE = 20_000
+_RAREST = 0.005  # The share of rows for which a column must be other than 0.
+_WIDEST_IN_PIXELS = 200
 _PATCH, _LABELS_REACH = 0.25, 0.2  # Shares of the radius.
-_NEIGHBOURS_SAY = 1.5
-_HANDICAP = 0.4
-_SHARE_EMPHASIS = 3  # Covered shares carry over to new areas best, so their coefficients are shrunk least.
+_NEIGHBOUR_WEIGHT = 1.5  # Chosen on blocks without a buffer. With one, it hardly matters.
+_BATCH = 2048
+_CACHES = ("_surroundings", "_labels_hold")
 
 
-@saved("land-cover-classifier")
-class LandCoverClassifier(PlaceClassifier, GeoEstimator):
-    """The class of each place, from the objects around it. It needs no settings.
+@saved("land-cover-classifier", 2)
+class LandCoverClassifier(HoldsRasters, PlaceClassifier, GeoEstimator):
+    """The class of each place, from the objects around it, from imagery, or from both. It needs no settings.
 
-    A logistic regression sees each class's distance, count, length and covered share at six scales. Extra
-    trees see the same for a few dozen broad classes and themes, such as "industry". The two vote, and
-    training rows within a few hundred metres add their labels. Neither model sees coordinates, so a fitted
-    classifier can be used in similar regions: see `with_layer`.
+    Linear models and extra trees vote: on each class of objects' distance, count, length and covered share,
+    and on each band's mean, deviation and extremes, all at six scales. Given both, it learns on held-out
+    blocks how far to trust each voter. Training rows within a few hundred metres add their labels. No model
+    sees coordinates, so a fitted classifier can be used in similar regions: see `with_layer`.
 
     Parameters
     ----------
-    layer : Layer
-        The objects. Its 1,000 commonest classes are used.
-    radius : float or str
-        How far around a place the model looks. The finest of its scales is a fortieth of this.
-    random_state : int, RandomState or None
+    layer : Layer, Raster or a sequence of them
+        The objects, of which the 1,000 commonest classes are used, and the imagery.
+    radius : float or str, default=2000
+        How far around a place the model looks, in metres. The finest scale of objects is a fortieth of this.
+        With imagery alone, it is at most 200 pixels.
+    random_state : int, RandomState or None, default=0
         The trees' seed.
-    location, crs, n_jobs
-        As for every encoder.
+    covariates : str or sequence of str, default=()
+        Other columns of X to learn from, of any type. They join the imagery's features.
+    {groups}
+    {location}
+    {crs}
+    {n_jobs}
+
+    Attributes
+    ----------
+    classes_ : array
+        The classes, sorted.
+    trust_ : dict of str to float
+        The weight of the voters on "objects", on "measurements" (imagery and covariates), and on "both".
+    patches_ : array
+        For each class, about how many separate patches the training rows came from.
+    radius_ : float
+        The radius in metres.
+
+    See Also
+    --------
+    GeoClassifier : For tables whose other columns matter most.
+    write_map : Its prediction for every cell.
 
     Examples
     --------
@@ -73,165 +94,197 @@ class LandCoverClassifier(PlaceClassifier, GeoEstimator):
 
     def __init__(
         self,
-        layer: Layer,
-        radius: float | str = 2000,
-        random_state: Any = 0,
+        layer: AnyLayer | Sequence[AnyLayer],
+        radius: Distance = 2000,
+        random_state: int | np.random.RandomState | None = 0,
         *,
-        location: Any = None,
-        crs: Any = None,
+        covariates: ColumnNames = (),
+        groups: Hashable = None,
+        location: ColumnNames = None,
+        crs: CRSLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.layer = layer
         self.radius = radius
         self.random_state = random_state
+        self.covariates = covariates
+        self.groups = groups
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: TableLike, y: Column) -> Self:
         """Learn from the rows that have both a location and a class. Numbers in `y` are classes too."""
-        for name in ("trees_", "_index"):
-            self.__dict__.pop(name, None)
+        for name in ("voters_", *_CACHES):
+            vars(self).pop(name, None)
         rows = self._read_to_fit(X)
-        NearbyEncoder(self.layer)._check_layer(rows)
-        rows, self.classes_, labels = labelled_rows(rows, y)
-        self.radius_ = metres(self.radius, "radius", planar=self.layer.planar)
-
-        features, n_broad = self._learn_features(rows)
-        trees = ExtraTreesClassifier(
-            _TREES,
-            max_features=0.1,
-            # Leaves grow with the data, which bounds the size of the model.
-            min_samples_leaf=1 + len(rows) // _MOST_ROWS_TO_A_TREE,
-            random_state=self.random_state,
-            n_jobs=thread_count(self.n_jobs),
+        objects, rasters = split_layers(self.layer)
+        rows, self.classes_, labels, training = labelled_rows(self.reader_, rows, y, self.groups)
+        self.radius_ = metres(self.radius, "radius", planar=rows.locations.planar)
+        if objects is None:
+            self.radius_ = min(self.radius_, _WIDEST_IN_PIXELS * min(one.grid.cell for one in rasters))
+        self.imagery_ = (
+            Imagery.fit(rasters, self.reader_, rows, self.radius_, self.n_jobs) if rasters else None
         )
-        self.trees_ = Trees.of(trees.fit(np.asfortranarray(features[:, :n_broad]), labels))
+        self.covariates_ = None
+        if names := self._columns_read():
+            self.covariates_ = make_pipeline(ColumnEncoder(names), StandardScaler()).fit(X)
+        features, recipes = self._learn_features(rows, objects)
 
-        # A patch's cells are much the same example over again, so each patch gets one say in the regression.
-        weights, cells_to_a_patch = decluster(rows.locations, labels, _PATCH * self.radius_, self.n_jobs)
-        self.patches_ = np.bincount(labels) / cells_to_a_patch
-        emphasis = np.where(Surroundings.are_shares(self.columns_), _SHARE_EMPHASIS, 1)
-        self.coef_, self.intercept_ = _regression(features, labels, weights, emphasis)
-        self.places_ = LabelledPlaces.of(rows.locations, labels, _LABELS_REACH * self.radius_, self.n_jobs)
+        patch, view = _PATCH * self.radius_, training.view.take(rows.present)
+        labelled = fusion.Labelled(
+            recipes, features, labels, rows.locations, patch, self.random_state, self.n_jobs
+        )
+        self.sources_ = [source for source, _ in recipes]
+        self.weights_ = labelled.trust(
+            held_out_blocks(rows.locations, view, patch) if fusion.BOTH in self.sources_ else []
+        )
+        self.groups_, self.rare_class_prior_ = training.rows.groups, fusion.RARE_CLASS_PRIOR
+        reach = _LABELS_REACH * self.radius_
+        self.places_: LabelledPlaces | None = LabelledPlaces.of(
+            rows.locations, labels, reach, self.n_jobs, view.group
+        )
+        self.voters_, self.patches_ = labelled.fit()
+        self._labels_hold = True
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: TableLike) -> np.ndarray:
         """The probability of each of `classes_`, or NaN for a row with no location."""
         rows = self._read(X)
-        surroundings = self._surroundings()
-        surroundings.check(rows)
-        out = np.empty((len(rows), len(self.classes_)))
-        for part, features in surroundings.batches(rows):
-            features = np.take(features, self.columns_, axis=1)
-            # Unlike BLAS, einsum gives a row the same digits in a batch of any size.
-            linear = softmax(np.einsum("ij,kj->ik", features, self.coef_) + self.intercept_, axis=1)
-            forest = self.trees_.predict(features[:, : self.trees_.n_features], self.n_jobs)
-            neighbours, novelty = self.places_.krige(rows.locations.take(part), self.n_jobs)
-            # The floors keep either model from vetoing a class.
-            vote = np.log((linear + 0.003) * (forest + 0.01)) / 2 + _NEIGHBOURS_SAY * neighbours
-            # Both models are slow to recognise a new patch of a class that they saw in few.
-            out[part] = softmax(vote - _HANDICAP * novelty[:, None] * np.log(self.patches_), axis=1)
-        return rows.restore(out)
+        # Where imagery has no data, as under a cloud, the voters that need it abstain.
+        heard = self._check_covered(rows)[:, None] | (np.array(self.sources_) == fusion.OBJECTS)
+        weights = self.weights_ * heard / np.maximum((self.weights_ * heard).sum(axis=1, keepdims=True), 1e-9)
+        votes = np.zeros((len(rows), len(self.classes_)))
+        for part, features in self._batches(rows):
+            for voter, weight in zip(self.voters_, weights[part].T, strict=True):
+                votes[part] += weight[:, None] * voter.vote(features, self.n_jobs)
+        novelty = np.ones(len(rows))
+        if self.places_ is not None and self._labels_hold and len(rows):
+            groups = self.groups_ and rows.select(self.groups_.read(rows.table))
+            neighbours, novelty = self.places_.krige(rows.locations, self.n_jobs, groups)
+            votes += _NEIGHBOUR_WEIGHT * neighbours
+        votes -= self.rare_class_prior_ * novelty[:, None] * np.log(self.patches_)
+        return rows.restore(softmax(votes, axis=1))
 
-    def with_layer(self, layer: Layer) -> Self:
-        """This fitted model, for the objects of another region's `layer`. Classes are matched by name."""
+    @property
+    def trust_(self) -> dict[str, float]:
+        sources = np.array(self.sources_)
+        return {source: float(self.weights_[sources == source].sum()) for source in self.sources_}
+
+    def with_layer(self, layer: AnyLayer | Sequence[AnyLayer]) -> Self:
+        """This fitted model, for the objects or the imagery of another region or year.
+
+        Classes and bands are matched by name, and what is not given stays. Where the data is not what it was
+        fitted on, the training labels may be out of date, so the model goes by the data alone.
+        """
         self._check_fitted()
-        check_shares_classes(layer, self.layer)
-        moved = copy.copy(self)
-        moved.layer = layer
-        return moved
+        (objects, rasters), (own, _) = split_layers(layer), split_layers(self.layer)
+        if objects is not None:
+            check_shares_classes(objects, own)
+        moved = copy.copy(with_rasters(self, rasters))
+        layers = [
+            one
+            for one in (own if objects is None else objects, *split_layers(moved.layer)[1])
+            if one is not None
+        ]
+        return moved.set_params(layer=layers if layers[1:] else layers[0])
 
-    def _learn_features(self, rows: Rows) -> tuple[np.ndarray, int]:
-        """Choose classes and columns. Gives the features, and how many leading ones are broad classes'."""
-        counts = self.layer.counts
-        broad = Surroundings.broad_classes(self.layer)[:_MOST_BROAD_CLASSES]
-        by_count = sorted(counts, key=lambda name: -counts[name])
-        self.layer_classes_ = list(dict.fromkeys(broad + by_count))[:_MOST_CLASSES]
-        self.layer_keys_ = sorted(set(map(key_of, self.layer.names)))
-        surroundings = self._surroundings()
-        surroundings.check(rows)
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A fitted model takes a new `layer` as in `with_layer`, if it is complete."""
+        if "layer" in params and hasattr(self, "voters_"):
+            (new, _), (old, _) = split_layers(params["layer"]), split_layers(self.layer)
+            if old is not None and not (new is not None and same_objects(new, old)):
+                self.places_ = None
+        for name in _CACHES:
+            vars(self).pop(name, None)
+        return super().set_params(**params)
 
-        surveyed = np.isin(np.arange(len(rows)), sample(len(rows), _SURVEYED))
-        survey = np.vstack([batch for _, batch in surroundings.batches(rows.take(surveyed))])
-        self.columns_ = np.flatnonzero(np.mean(survey != 0, axis=0) > _RAREST)[:_MOST_COLUMNS]
-        n_broad = int(np.searchsorted(self.columns_, Surroundings.width(len(broad))))
-        if not n_broad:
-            raise ValueError(
-                f"Hardly any of the places has an object of the layer within {self.radius_:,g} of it. "
-                "Are the two from one region, and is each one's CRS right?"
+    def _columns_read(self) -> list[Hashable]:
+        return [] if self.covariates is None else as_list(self.covariates)
+
+    def _learn_features(self, rows: Rows, objects: Layer | None) -> tuple[np.ndarray, list[fusion.Recipe]]:
+        """Choose the objects' columns on a sample, and encode every row."""
+        self.layer_classes_, n_broad_classes = ([], 0) if objects is None else choose_classes(objects)
+        self.layer_keys_ = [] if objects is None else sorted(set(map(key_of, objects.names)))
+        self._check_covered(rows)
+        surveyed = rows.take(np.isin(np.arange(len(rows)), sample(len(rows), _SURVEYED)))
+        self.columns_, n_broad = np.empty(0, np.int64), 0
+        if self._surroundings:
+            used = sum(
+                np.count_nonzero(self._surroundings.features(some), axis=0) for _, some in _parts(surveyed)
             )
-        features = allocate((len(rows), len(self.columns_)), "Fit on a sample of the rows.")
-        features[surveyed], others = survey[:, self.columns_], np.flatnonzero(~surveyed)
-        for part, batch in surroundings.batches(rows.take(~surveyed)):
-            features[others[part]] = batch[:, self.columns_]
-        return features, n_broad
+            self.columns_ = np.flatnonzero(used > _RAREST * len(surveyed))[:_MOST_COLUMNS]
+            if not (n_broad := int(np.searchsorted(self.columns_, Surroundings.width(n_broad_classes)))):
+                raise ValueError(
+                    f"Hardly any of the places has an object of the layer within {self.radius_:,g} of it. "
+                    "Are the two from one region, and is each one's CRS right?"
+                )
+        smooth = np.ones(self._covariates(rows).shape[1], bool)
+        smooth = np.r_[self.imagery_.smooth, smooth] if self.imagery_ else smooth
+        features = allocate((len(rows), len(self.columns_) + len(smooth)), "Fit on a sample of the rows.")
+        for part, batch in self._batches(rows):
+            features[part] = batch
+        return features, fusion.recipes(self.columns_, n_broad, smooth)
 
-    def _surroundings(self) -> Surroundings:
-        """The layer's index for this model, built on first use and again for another layer."""
-        index = getattr(self, "_index", None)
-        if index is None or index.layer is not self.layer or index.n_jobs != self.n_jobs:
-            index = Surroundings(self.layer, self.layer_classes_, self.layer_keys_, self.radius_, self.n_jobs)
-            self._index = index
-        return index
+    def _check_covered(self, rows: Rows) -> np.ndarray:
+        """Warn once of rows that the layers don't cover. Gives which rows have some measurement."""
+        if self._surroundings:
+            self._surroundings.check(rows)
+        if not self.imagery_:
+            return np.ones(len(rows), bool)
+        return self.imagery_.check(rows.locations) | (self.covariates_ is not None)
+
+    def _batches(self, rows: Rows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The positions of some rows at a time, and their features."""
+        covariates = self._covariates(rows)
+        for part, some in _parts(rows):
+            blocks = (
+                [self._surroundings.features(some).take(self.columns_, axis=1)] if self._surroundings else []
+            )
+            blocks += [self.imagery_.features(some.locations)] if self.imagery_ else []
+            yield part, np.hstack([*blocks, covariates[part]], dtype=np.float32)
+
+    def _covariates(self, rows: Rows) -> np.ndarray:
+        if self.covariates_ is None:
+            return np.empty((len(rows), 0))
+        return rows.select(np.asarray(self.covariates_.transform(rows.table.native)))
+
+    @cached_property
+    def _surroundings(self) -> Surroundings | None:
+        """The objects' index for this model."""
+        if not self.layer_classes_:
+            return None
+        if (objects := split_layers(self.layer)[0]) is None:
+            raise ValueError("The model was fitted on objects too. Give their Layer beside the rasters.")
+        return Surroundings(objects, self.layer_classes_, self.layer_keys_, self.radius_, self.n_jobs)
+
+    @cached_property
+    def _labels_hold(self) -> bool:
+        return not self.imagery_ or self.imagery_.is_as_fitted
 
     def _check_fitted(self) -> None:
-        check_is_fitted(self, "trees_")
+        check_is_fitted(self, "voters_")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_index"}
+        return {name: value for name, value in super().__getstate__().items() if name not in _CACHES}
 
     def _check_state(self) -> None:
+        classes = len(self.classes_)
         check_state(
-            self.coef_.shape == (len(self.classes_), len(self.columns_))
-            and self.intercept_.shape
-            == self.patches_.shape
-            == self.trees_.baseline.shape
-            == self.classes_.shape
-            and self.columns_.max() < Surroundings.width(len(set(self.layer_classes_)))
-            and self.places_.labels.max() + 1 == len(self.classes_)
+            all(one.n_classes == classes for one in self.voters_)
+            and self.weights_.shape == (len(self.voters_),) == (len(self.sources_),)
+            and self.patches_.shape == self.classes_.shape
+            and self.columns_.max(initial=0) < Surroundings.width(len(set(self.layer_classes_)))
+            and (self.places_ is None or self.places_.labels.max() + 1 == classes)
             and (self.patches_ > 0).all()
             and self.radius_ > 0,
             "a land-cover classifier",
         )
 
 
-def check_shares_classes(layer: Layer, fitted: Layer) -> None:
-    if not isinstance(layer, Layer):
-        raise TypeError(
-            f"layer must be a Layer, not {type(layer).__name__}. Make one with read_osm or read_layer."
-        )
-    if set(layer.names).isdisjoint(fitted.names):
-        raise ValueError(
-            f"The layer has none of the classes that the model knows, such as {list(fitted.names[:3])}; "
-            f"it has {list(layer.names[:3])}. Read it as the training layer was read."
-        )
-    counts = fitted.counts
-    common = (name for name in fitted.names if "=" not in name and counts[name] >= _COMMON * len(fitted))
-    if lacking := [name for name in common if name not in layer.names]:
-        warn(
-            GeovaneWarning(
-                f"The layer has no {' or '.join(lacking)}, which the model saw much of. It will take that to "
-                "mean that there is none on the ground. If they were filtered out, train without them too."
-            )
-        )
-
-
-def _regression(
-    features: np.ndarray, labels: np.ndarray, weights: np.ndarray, emphasis: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each class's coefficients and intercept. `features` is overwritten, to save a copy."""
-    mean = features.mean(axis=0, dtype=float)
-    features -= mean
-    # Without the floor, a class that is seldom seen would be blown up into a name for one place.
-    spread = np.sqrt(np.einsum("ij,ij->j", features, features, dtype=float) / len(features))
-    scale = (spread + 0.1) / emphasis
-    features /= scale
-    # One thread gives the same sums on every run. The last digits of the optimum change no class.
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model = LogisticRegression(C=0.01, max_iter=60).fit(features, labels, sample_weight=weights)
-    # In the order that a saved file gives back, so that sums keep their last digit.
-    coef, intercept = np.ascontiguousarray(model.coef_ / scale), model.intercept_.astype(float)
-    if len(coef) == 1:  # With two classes, scikit-learn gives only the second's.
-        coef, intercept = np.vstack([0 * coef, coef]), np.append(0.0, intercept)
-    return coef, intercept - (coef * mean).sum(axis=1)
+def _parts(rows: Rows) -> Iterator[tuple[np.ndarray, Rows]]:
+    """Batches of rows that lie together, so that each reads little of a raster, and their positions."""
+    order = curve_order(*rows.locations.points) if len(rows) > _BATCH else np.arange(len(rows))
+    for start in range(0, len(rows), _BATCH):
+        part = order[start : start + _BATCH]
+        yield part, Rows(rows.table, rows.present, rows.locations.take(part))

@@ -1,12 +1,12 @@
 """What the default classifier sees around a place."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from geovane._core.errors import holding_counts
+from geovane._core.errors import GeovaneWarning, holding_counts, warn
 from geovane._core.inputs.reader import Rows
 from geovane.context.nearby import NearbyEncoder
 from geovane.landcover.coast import COASTLINE, Coast
@@ -20,7 +20,8 @@ _UNIT_LENGTH = 0.05
 
 PER_CLASS = 1 + 3 * len(_RADII)
 _ANYTHING = "<anything>"
-_BATCH = 1024
+_MOST_CLASSES, _MOST_BROAD_CLASSES = 1000, 100
+_COMMON = 0.1  # The share of a layer's objects from which a class is missed in another layer.
 
 
 def regroup(layer: Layer, groups: Mapping[str, Set[str]]) -> Layer:
@@ -35,6 +36,35 @@ def regroup(layer: Layer, groups: Mapping[str, Set[str]]) -> Layer:
 
 def key_of(name: str) -> str:
     return name.partition("=")[0]
+
+
+def choose_classes(layer: Layer) -> tuple[list[str], int]:
+    """The classes to learn from, and how many leading ones are broad: themes, or no `key=value`."""
+    counts = layer.counts
+    by_count = sorted(counts, key=lambda name: -counts[name])
+    broad = list(dict.fromkeys([_ANYTHING, *THEMES, *(name for name in by_count if "=" not in name)]))
+    broad = broad[:_MOST_BROAD_CLASSES]
+    return list(dict.fromkeys(broad + by_count))[:_MOST_CLASSES], len(broad)
+
+
+def check_shares_classes(layer: Layer, fitted: Layer | None) -> None:
+    """Refuse a layer that a model fitted on another can't read, and warn of one that it would misread."""
+    if fitted is None:
+        raise ValueError(f"The model was fitted on imagery alone, so it has no use for {layer}.")
+    if set(layer.names).isdisjoint(fitted.names):
+        raise ValueError(
+            f"The layer has none of the classes that the model knows, such as {list(fitted.names[:3])}; "
+            f"it has {list(layer.names[:3])}. Read it as the training layer was read."
+        )
+    counts = fitted.counts
+    common = (name for name in fitted.names if "=" not in name and counts[name] >= _COMMON * len(fitted))
+    if lacking := [name for name in common if name not in layer.names]:
+        warn(
+            GeovaneWarning(
+                f"The layer has no {' or '.join(lacking)}, which the model saw much of. It will take that to "
+                "mean that there is none on the ground. If they were filtered out, train without them too."
+            )
+        )
 
 
 class Surroundings:
@@ -55,13 +85,6 @@ class Surroundings:
         self.groups = {name: themes.get(name, {name}) for name in classes}
 
     @staticmethod
-    def broad_classes(layer: Layer) -> list[str]:
-        """The themes, and the layer's classes that are no `key=value`, commonest first."""
-        counts = layer.counts
-        plain = sorted((name for name in layer.names if "=" not in name), key=lambda name: -counts[name])
-        return list(dict.fromkeys([_ANYTHING, *THEMES, *plain]))
-
-    @staticmethod
     def width(n_classes: int) -> int:
         return 2 + PER_CLASS * n_classes
 
@@ -69,17 +92,16 @@ class Surroundings:
     def are_shares(columns: np.ndarray) -> np.ndarray:
         return (columns >= 2) & np.isin((columns - 2) % PER_CLASS, range(3, PER_CLASS, 3))
 
+    @staticmethod
+    def ring_of(columns: np.ndarray) -> np.ndarray:
+        """The position of each column's radius, or -1 for a distance and for the sea."""
+        return np.where(columns < 2, -1, ((columns - 2) % PER_CLASS - 1) // 3)
+
     def check(self, rows: Rows) -> None:
         """Give the one warning about places whose surroundings the layer doesn't cover."""
         self._encoder._points(rows)
 
-    def batches(self, rows: Rows) -> Iterator[tuple[slice, np.ndarray]]:
-        """Some of the rows at a time, and their features."""
-        for start in range(0, len(rows), _BATCH):
-            part = slice(start, start + _BATCH)
-            yield part, self._features(Rows(rows.table, rows.present, rows.locations.take(part)))
-
-    def _features(self, rows: Rows) -> np.ndarray:
+    def features(self, rows: Rows) -> np.ndarray:
         with holding_counts():  # `check` warns once for all batches.
             raw = self._encoder._transform(rows).reshape(len(rows), len(self.groups), PER_CLASS)
         distances, counts, lengths, shares = raw[..., 0], raw[..., 1::3], raw[..., 2::3], raw[..., 3::3]
@@ -95,7 +117,8 @@ class Surroundings:
 
     @cached_property
     def _encoder(self) -> NearbyEncoder:
-        encoder = NearbyEncoder(regroup(self.layer, self.groups), n_jobs=self.n_jobs)
+        encoder = NearbyEncoder(regroup(self.layer, self.groups), whole_shapes=False, n_jobs=self.n_jobs)
+        encoder.own_objects_ = None
         encoder.radii_ = (self.radius * _RADII).tolist()
         encoder.radius_ = encoder.reach_ = encoder._within_limit(self.radius, "radius")
         return encoder

@@ -82,17 +82,16 @@ class LandCoverModel:
 
     def with_layer(self, layer: AnyLayer | Sequence[AnyLayer], n_jobs: int | None = None) -> Self:
         """This model for the objects or the imagery of another region or year."""
-        layers = [
-            one.drop([name for name in self.dropped if has_class(one, name)])
-            if isinstance(one, Layer)
-            else one
-            for one in listed_layers(layer)
-        ]
+        layers = without_classes(listed_layers(layer), self.dropped)
         return replace(self, classifier=moved(self.classifier, layers, n_jobs))
 
     def map_job(self, path: FilePath, layers: Any, cell: Any, region: Any) -> tuple[MapJob, list[FilePath]]:
         """What `write_map` needs: the classes on the labels' grid, and beside them their probabilities."""
-        model = self.with_layer(layers, self.classifier.n_jobs) if listed_layers(layers) else self
+        model = (
+            self.with_layer(layers, getattr(self.classifier, "n_jobs", None))
+            if listed_layers(layers)
+            else self
+        )
         cells, own = CellInput.of(model.classifier, {}, None), inputs_of(model.classifier)
         area, crs = data_area(own) if region is None else read_region(region, cells.crs)
         grid = checked(grid_over(area, crs, self.grid or finest_grid(own), cell, crs))
@@ -135,6 +134,14 @@ def beside(path: FilePath) -> Path:
 def with_priors(probabilities: np.ndarray, priors: np.ndarray) -> np.ndarray:
     weighted = probabilities * priors
     return weighted / weighted.sum(axis=1, keepdims=True)
+
+
+def without_classes(layers: list[AnyLayer], patterns: Sequence[str]) -> list[AnyLayer]:
+    """The layers less those of some classes that they have."""
+    return [
+        layer.drop([one for one in patterns if has_class(layer, one)]) if isinstance(layer, Layer) else layer
+        for layer in layers
+    ]
 
 
 def has_class(layer: Layer, pattern: str) -> bool:

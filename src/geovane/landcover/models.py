@@ -7,8 +7,8 @@ from scipy import stats
 
 import geovane
 from geovane._core.errors import check_choice
-from geovane.landcover.classifier import LandCoverClassifier, check_shares_classes
-from geovane.landcover.features import regroup
+from geovane.landcover.classifier import LandCoverClassifier
+from geovane.landcover.features import check_shares_classes, regroup
 from geovane.layers.binding import AnyLayer, layers_of, listed_layers, split_layers, with_rasters
 from geovane.layers.layer import Layer
 from geovane.layers.raster import Raster
@@ -33,7 +33,7 @@ def check_combination(model: str, encoding: str | None) -> str:
 
 
 def build_model(
-    layer: Layer, model: str = "default", encoding: str | None = None, radius: Any = None, **common: Any
+    layer: AnyLayer | list[AnyLayer], model: str = "default", encoding: str | None = None, radius: Any = None, **common: Any
 ) -> Any:
     """An unfitted classifier, by default of its own radius. `common` holds `location`, `crs` and `n_jobs`."""
     encoding = check_combination(model, encoding)
@@ -44,7 +44,10 @@ def build_model(
     nn: Any = geovane.nn
     encoder = {"gscm": geovane.GSCMEncoder, "channels": geovane.ChannelEncoder, "objects": nn.ObjectEncoder}
     network = nn.MLPMixerClassifier if model == "mixer" else nn.PerceiverClassifier
-    return network(encoder[encoding](layer, **common), random_state=0)
+    objects, rasters = split_layers(layer)
+    if objects is None:
+        raise ValueError(f"The {model} model takes bands only beside objects. For imagery alone, leave out --model.")
+    return network(encoder[encoding](objects, **common), rasters=tuple(rasters), random_state=0)
 
 
 def search_space(classifier: Any) -> dict[str, Any]:
@@ -64,13 +67,13 @@ def inputs_of(classifier: Any) -> list[AnyLayer]:
     """The objects and rasters that a fitted classifier, the default or a network, looks at."""
     if isinstance(classifier, LandCoverClassifier):
         return listed_layers(classifier.layer)
-    return [classifier.encoder_.layer, *(one for one in layers_of(classifier) if isinstance(one, Raster))]
+    return [classifier.encoder_.layer, *listed_layers(classifier.rasters)]
 
 
 def moved(classifier: Any, layers: list[AnyLayer], n_jobs: int | None = None) -> Any:
     """A fitted classifier, the default or a network, that looks at other objects or rasters."""
     if isinstance(classifier, LandCoverClassifier):
-        return classifier.with_layer(layers[0]).set_params(n_jobs=n_jobs)
+        return classifier.with_layer(layers).set_params(n_jobs=n_jobs)
     objects, rasters = split_layers(layers)
     network, settings = copy.copy(with_rasters(classifier, rasters)), dict[str, Any](n_jobs=n_jobs)
     if objects is not None:

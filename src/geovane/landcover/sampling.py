@@ -15,7 +15,7 @@ from geovane._core.earth.crs import reproject, to_lonlat
 from geovane._core.earth.locations import Locations
 from geovane._core.errors import CountWarning, check_whole, warn
 from geovane._core.typing import FilePath
-from geovane.context.raster import has_data
+from geovane.context.raster_sampling import has_data
 from geovane.context.raster_zones import cell_areas
 from geovane.landcover.area import data_area
 from geovane.landcover.coast import COASTLINE, Coast
@@ -136,7 +136,9 @@ def sample_labels(
             "the labels right?"
         )
     classes = [value if labels.classes is None else labels.classes[value] for value in counts]
-    found, codes = read_legend(classes, legend, level, hinted=labels.hint_at_corine(classes), colours=labels.colours)
+    found, codes = read_legend(
+        classes, legend, level, hinted=labels.hint_at_corine(classes), colours=labels.colours
+    )
     code_of = dict(zip(counts, codes, strict=True))
     cells = {code: sum(counts[value] for value in counts if code_of[value] == code) for code in found.codes}
     # The first tickets of a merged class are all among the first of the classes that it merges.
@@ -159,7 +161,9 @@ def _cells(labels: GridLabels, layers: Any, path: Path) -> Iterator[pd.DataFrame
         rows, columns = np.nonzero(~np.ma.getmaskarray(tile) & grid.inside(area))
         values, (x, y) = np.asarray(tile)[rows, columns], grid.centres(rows, columns)
         if len(fractions := values[values != np.round(values)]):
-            raise ValueError(f"{path} holds amounts such as {fractions[0]:g}, not classes. Classify it first.")
+            raise ValueError(
+                f"{path} holds amounts such as {fractions[0]:g}, not classes. Classify it first."
+            )
         cells = pd.DataFrame({"x": x, "y": y, "value": values.astype(np.int64)})
         yield cells[has_data(rasters, Locations(grid.crs, xy=(x, y)))] if rasters else cells
 
@@ -171,7 +175,11 @@ def _points(labels: PointLabels, layers: Any) -> pd.DataFrame:
     if objects is not None:
         kept &= shapely.intersects_xy(objects.extent, *reproject(x, y, labels.places.crs, objects.crs))
     if kept.any() and not kept.all():
-        warn(CountWarning(int((~kept).sum()), "of the labels lay where the layers have no data.", "They were left out."))
+        warn(
+            CountWarning(
+                int((~kept).sum()), "of the labels lay where the layers have no data.", "They were left out."
+            )
+        )
     return pd.DataFrame({"x": x, "y": y, "value": labels.values})[kept]
 
 
@@ -205,7 +213,9 @@ def _cover_their_region(grid: Grid, cells: int, rim: pd.DataFrame, layers: Any) 
     if hull.area and (rasters := split_layers(layers)[1]):
         x, y = np.random.default_rng(0).uniform(hull.bounds[:2], hull.bounds[2:], (4000, 2)).T
         inside = shapely.intersects_xy(hull, x, y)
-        with_data = has_data(rasters, Locations(grid.crs, xy=(x[inside], y[inside]))).sum() / max(inside.sum(), 1)
+        with_data = has_data(rasters, Locations(grid.crs, xy=(x[inside], y[inside]))).sum() / max(
+            inside.sum(), 1
+        )
     return cells * grid.outline.area / (grid.width * grid.height) >= _LEAST_COVER * hull.area * with_data
 
 

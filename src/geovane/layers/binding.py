@@ -71,7 +71,7 @@ class HoldsRasters:
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. The rasters among new layers replace those of a fitted model, by band name."""
-        for name in params.keys() & {"layer", "layers"}:
+        for name in params.keys() & {"layer", "layers", "rasters"}:
             fitted = {key: value for key, value in vars(self).items() if key.endswith("_")}
             vars(self).update(_rebound(fitted, params[name]))
         return super().set_params(**params)  # type: ignore[misc]

@@ -12,8 +12,8 @@ import shapely
 from geovane._core.earth.locations import Locations
 from geovane._core.errors import GeovaneWarning, RowCounts, holding_counts, warn
 from geovane._core.typing import FilePath
-from geovane.context.raster import has_data
-from geovane.io.atomic import atomic_write, check_output
+from geovane.context.raster_sampling import has_data
+from geovane.io.atomic import atomic_writes, check_output
 from geovane.io.geotiff import TILE, read_overview, writing_cog
 from geovane.layers.raster import Raster
 from geovane.layers.raster_grid import Grid, Window
@@ -85,8 +85,7 @@ def write_files(
     windows, layouts = list(job.grid.tiles(job.area, TILE)), job.product.layouts
     splits = np.cumsum([len(layout.names) for layout in layouts])[:-1]
     counts, predicted = RowCounts(), False
-    with ExitStack() as outer:
-        drafts = [outer.enter_context(atomic_write(path)) for path in outputs]
+    with atomic_writes(outputs) as drafts:
         with ExitStack() as inner:
             writers = [
                 inner.enter_context(writing_cog(draft, job.grid, layout))

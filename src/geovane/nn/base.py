@@ -168,7 +168,9 @@ _REBUILT = ("_on_device", "_tokeniser")
 
 def choose_device(device: Any) -> torch.device:
     if device == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "mps" if _mps_can_train() else "cpu")
+        if torch.cuda.is_available():
+            return torch.device("cuda")
+        return torch.device("mps" if torch.backends.mps.is_available() and _can_train_on("mps") else "cpu")
     try:
         return torch.empty(0, device=torch.device(device)).device
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
@@ -177,13 +179,11 @@ def choose_device(device: Any) -> torch.device:
 
 @cache
 @torch.enable_grad()
-def _mps_can_train() -> bool:
-    """Whether Apple's GPU is there, and this torch has the operations for it that older ones lack."""
-    if not torch.backends.mps.is_available():
-        return False
+def _can_train_on(device: str) -> bool:
+    """Whether this torch has the networks' rarer operations on a device. Older ones lack them on Apple's."""
     try:
-        vectors = torch.zeros((1, 1), device="mps", requires_grad=True)
-        first, weights = torch.zeros(1, dtype=torch.int32, device="mps"), torch.ones(1, device="mps")
+        vectors = torch.zeros((1, 1), device=device, requires_grad=True)
+        first, weights = torch.zeros(1, dtype=torch.int32, device=device), torch.ones(1, device=device)
         torch.nn.functional.embedding_bag(
             first, vectors, first, mode="sum", per_sample_weights=weights
         ).sum().backward()
@@ -200,7 +200,7 @@ def check_number(value: Any, name: str, least: float, most: float) -> float:
 
 
 def _first_weights(name: str, shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    # A word starts at 0, so that a class which training never meets has no say in a prediction.
+    # A word starts at 0, so that a class which training never meets has no effect on a prediction.
     if name.endswith((".bias", "words.vectors")):
         return np.zeros(shape, np.float32)
     if len(shape) == 1:

@@ -1,6 +1,6 @@
 """What the classifiers share: the spatial hold-out, training and prediction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -8,12 +8,18 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from geovane._core.classifier import PlaceClassifier, decluster, labelled_rows
+from geovane._core.classifier import PlaceClassifier, decluster
 from geovane._core.earth.local_frame import LocalFrame
 from geovane._core.earth.locations import Locations
 from geovane._core.errors import check_flag, check_state, check_whole
+from geovane._core.inputs.reader import Rows
+from geovane._core.typing import Column, TableLike
 from geovane.context.channels import ChannelEncoder
 from geovane.context.gscm import GSCMEncoder
+from geovane.context.imagery import Imagery
+from geovane.layers.binding import HoldsRasters, listed_layers
+from geovane.layers.raster import Raster
+from geovane.nn.band_tokens import WithBands
 from geovane.nn.base import NetworkEstimator, OnEpoch, check_number
 from geovane.nn.channel_tokens import ChannelTokeniser
 from geovane.nn.gscm_tokens import GSCMTokeniser
@@ -22,6 +28,7 @@ from geovane.nn.objects import ObjectEncoder, ObjectTokeniser
 from geovane.nn.tokens import Bags, TokenCache, Tokeniser
 from geovane.nn.training import HoldOut
 from geovane.validation.blocks import balanced_folds, block_numbers, choose_block
+from geovane.validation.labelled import labelled_rows
 
 _LABEL_SMOOTHING = 0.1
 _HOLD_OUT_ONE_IN = 7
@@ -30,9 +37,11 @@ _CLUSTER_PRIOR = 0.5
 _BATCH_TOKENS = 2**15  # In one pass of prediction.
 
 
-class NetworkClassifier(PlaceClassifier, NetworkEstimator):
+class NetworkClassifier(HoldsRasters, PlaceClassifier, NetworkEstimator):
     """A classifier of places by their surroundings."""
 
+    rasters: Raster | Sequence[Raster]
+    imagery_: Imagery | None
     width: int
     depth: int
     patches: int
@@ -41,9 +50,9 @@ class NetworkClassifier(PlaceClassifier, NetworkEstimator):
     decluster: bool
     patience: int | None
     _takes_sets: bool  # Whether the network reads any number of tokens in any order.
-    _fewest_batches = 32  # Words start at 0, and take some 60 steps to be heard.
+    _fewest_batches = 32  # Words start at 0, and take some 60 steps to have an effect.
 
-    def fit(self, X: Any, y: Any, on_epoch: OnEpoch = None) -> Self:
+    def fit(self, X: TableLike, y: Column, on_epoch: OnEpoch = None) -> Self:
         """Learn from the rows that have both a location and a label.
 
         Parameters
@@ -56,9 +65,13 @@ class NetworkClassifier(PlaceClassifier, NetworkEstimator):
             Called after each epoch with its entry in `history_`.
         """
         sizes = self._checked_sizes()
-        rows, self.classes_, labels = labelled_rows(self._read_to_fit(X), y)
+        rows = self._read_to_fit(X)
         self.sizes_, encoder = sizes, self.encoder_
+        rows, self.classes_, labels, _ = labelled_rows(encoder.reader_, rows, y)
         encoder._fit(rows, None)
+        self.imagery_ = None
+        if rasters := listed_layers(self.rasters):
+            self.imagery_ = Imagery.fit(rasters, encoder.reader_, rows, encoder.radius_, encoder.n_jobs)
         weights, cluster_sizes = np.ones(len(rows)), np.ones(len(self.classes_))
         if self.decluster:
             weights, cluster_sizes = decluster(rows.locations, labels, encoder.radius_ / 2, encoder.n_jobs)
@@ -66,7 +79,7 @@ class NetworkClassifier(PlaceClassifier, NetworkEstimator):
         self.log_prior_ = (_CLUSTER_PRIOR * np.log(cluster_sizes)).astype(np.float32)
 
         rng, tokeniser, weights = self._generator(), self._tokeniser, weights.astype(np.float32)
-        network, cache = self._untrained(rng), TokenCache(tokeniser, *encoder._points(rows))
+        network, cache = self._untrained(rng), TokenCache(tokeniser, *self._points(rows))
 
         def loss_of(places: np.ndarray) -> torch.Tensor:
             turns = rng.integers(tokeniser.turns if self.augment else 1, size=len(places))
@@ -88,10 +101,10 @@ class NetworkClassifier(PlaceClassifier, NetworkEstimator):
         self._train(network, loss_of, len(rows), rng, on_epoch, hold_out)
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: TableLike) -> np.ndarray:
         """The probability of each of `classes_`, or NaN for a row of `X` with no location."""
         rows = self._read(X)
-        x, y = self.encoder_._points(rows)
+        x, y = self._points(rows)
         tokeniser, network = self._tokeniser, self._network()
         n_turns = tokeniser.turns if self.sizes_["augment"] else 1
         chances = np.empty((len(rows), len(self.classes_)))
@@ -105,7 +118,7 @@ class NetworkClassifier(PlaceClassifier, NetworkEstimator):
     def _chances(
         self, network: torch.nn.Module, bags: Callable[..., Bags], places: np.ndarray, n_turns: int
     ) -> np.ndarray:
-        """The mean of what the network says of each place's first `n_turns` rotations and flips."""
+        """The mean of the network's probabilities for each place's first `n_turns` rotations and flips."""
         step, sums = max(1, _BATCH_TOKENS // (n_turns * self._tokeniser.slots)), []
         for some in np.split(places, range(step, len(places), step)):
             turns = np.tile(np.arange(n_turns), len(some))
@@ -115,13 +128,27 @@ class NetworkClassifier(PlaceClassifier, NetworkEstimator):
         whole = np.vstack(sums)
         return whole / whole.sum(axis=1, keepdims=True)
 
+    def _points(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """The rows' points, after the warnings about those that the layers don't cover."""
+        if self.imagery_:
+            self.imagery_.check(rows.locations)
+        return self.encoder_._points(rows)
+
     @cached_property
     def _tokeniser(self) -> Tokeniser:
+        objects: Tokeniser
         if isinstance(self.encoder_, ChannelEncoder):
-            return ChannelTokeniser(self.encoder_, self.sizes_["patches"])
-        if isinstance(self.encoder_, GSCMEncoder):
-            return GSCMTokeniser(self.encoder_, by_class=self._takes_sets)
-        return ObjectTokeniser(self.encoder_)
+            objects = ChannelTokeniser(self.encoder_, self.sizes_["patches"])
+        elif isinstance(self.encoder_, GSCMEncoder):
+            objects = GSCMTokeniser(self.encoder_, by_class=self._takes_sets)
+        else:
+            objects = ObjectTokeniser(self.encoder_)
+        return WithBands(objects, self.imagery_) if self.imagery_ else objects
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. New `rasters` replace those of a fitted network, by band name."""
+        vars(self).pop("_tokeniser", None)
+        return super().set_params(**params)
 
     def _sizes(self, given: dict[str, Any]) -> dict[str, int]:
         if check_whole(given["patches"], "patches", 4, 32) % 4:
@@ -139,6 +166,8 @@ class NetworkClassifier(PlaceClassifier, NetworkEstimator):
                 "encoder must be a GSCMEncoder, a ChannelEncoder or an nn.ObjectEncoder, not "
                 f"{type(self.encoder).__name__}. For other features, end a pipeline in any classifier."
             )
+        if not all(isinstance(raster, Raster) for raster in listed_layers(self.rasters)):
+            raise TypeError("rasters must hold rasters, from read_raster. Objects go to the encoder.")
         check_number(self.dropout, "dropout", 0, 0.95)
         check_flag(self.decluster, "decluster")
         if self.patience is not None:

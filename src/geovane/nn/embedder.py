@@ -18,6 +18,7 @@ from geovane._core.catalogue import saved
 from geovane._core.errors import RowCounts, check_state, check_whole, holding_counts, warn_counts
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
+from geovane._core.typing import TableLike
 from geovane.nn.base import NetworkEstimator, OnEpoch
 from geovane.nn.modules import Autoencoder, beside
 from geovane.validation.learner import SupervisedEncoder
@@ -43,19 +44,19 @@ class ShapeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEs
     encoder : encoder
         Any of geovane's that needs no target and leaves no gaps, with up to 65,536 columns. It reads the
         shapes. To embed their form alone, use `MPPEncoder(normalize=("position", "size", "rotation"))`.
-    n_components : int
+    n_components : int, default=32
         The numbers for each shape.
-    width : int
+    width : int, default=128
         The size of the hidden layers.
-    max_epochs : int
+    max_epochs : int, default=40
         Passes over the shapes, or over a sample of 20,000.
-    batch_size, learning_rate, weight_decay : number
+    batch_size, learning_rate, weight_decay : number, default=256, 0.003, 0.01
         The most rows in a step of AdamW, its peak rate, and its decay.
-    random_state : int, RandomState or None
+    random_state : int, RandomState or None, default=0
         With a number, a fit repeats exactly on the same device and thread count.
-    device : str
-        "auto" takes a GPU where torch finds one. Otherwise a name such as "cpu" or "cuda:1".
-    verbose : bool
+    device : str, default="auto"
+        "auto" takes a GPU that torch can train on. Otherwise a name such as "cpu" or "cuda:1".
+    verbose : bool, default=False
         Print a line for each epoch to standard error.
 
     Attributes
@@ -64,6 +65,10 @@ class ShapeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEs
         The fitted copy of `encoder`.
     history_ : list of dict
         Each epoch's "epoch", "epochs" and "loss".
+
+    See Also
+    --------
+    geovane.MPPEncoder : The encoding to embed.
 
     Examples
     --------
@@ -80,7 +85,7 @@ class ShapeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEs
 
     def __init__(
         self,
-        encoder: Any,
+        encoder: GeoEncoder,
         n_components: int = 32,
         *,
         width: int = 128,
@@ -88,8 +93,8 @@ class ShapeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEs
         batch_size: int = 256,
         learning_rate: float = 0.003,
         weight_decay: float = 0.01,
-        random_state: Any = 0,
-        device: Any = "auto",
+        random_state: int | np.random.RandomState | None = 0,
+        device: str | torch.device = "auto",
         verbose: bool = False,
     ) -> None:
         self.encoder = encoder
@@ -103,16 +108,16 @@ class ShapeEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetworkEs
         self.device = device
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, on_epoch: OnEpoch = None) -> Self:
+    def fit(self, X: TableLike, y: object = None, on_epoch: OnEpoch = None) -> Self:
         """Learn from the shapes of `X`. `y` is not used, and `on_epoch` gets each entry of `history_`."""
         self._fit(X, on_epoch)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, on_epoch: OnEpoch = None) -> Any:
+    def fit_transform(self, X: TableLike, y: object = None, on_epoch: OnEpoch = None) -> np.ndarray:
         """Fit, and embed the same shapes."""
         return self._embed(self._fit(X, on_epoch))
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: TableLike) -> np.ndarray:
         """`n_components` float32 numbers for each row of `X`."""
         return self._embed(self._read(X))
 

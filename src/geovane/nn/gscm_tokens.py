@@ -6,11 +6,12 @@ from scipy import sparse
 from geovane.context.gscm import STATISTICS, GSCMEncoder
 from geovane.nn.tokens import Tokeniser, bag_matrix
 
-# Shares of the radius. The nearest object's distance says the most, so it is read at several scales.
+# Shares of the radius. The nearest object's distance matters most, so it is read at several scales.
 _SCALES = np.array([0.01, 0.04, 0.12, 0.35], np.float32)
 _FEATURES = len(_SCALES) + 9
-# The other features tell one spot from the next better than one class from another. Loud, they get memorised.
-_QUIET = 0.1
+# The other features tell one spot from the next better than one class from another, and at full weight
+# get memorised.
+_MINOR_WEIGHT = 0.1
 
 
 class GSCMTokeniser(Tokeniser):
@@ -33,7 +34,7 @@ class GSCMTokeniser(Tokeniser):
         distances, azimuths = distances / self.encoder.radius_, np.radians(azimuths)
         nearness = 1 - distances[:, :1]
         vectors = np.nan_to_num(np.hstack([np.sin(azimuths), np.cos(azimuths)]))
-        others = _QUIET * np.hstack([1 - distances, 0.5 * nearness * vectors])
+        others = _MINOR_WEIGHT * np.hstack([1 - distances, 0.5 * nearness * vectors])
         weights = np.hstack([np.exp(-distances[:, :1] / _SCALES), others])
         entry, feature = np.nonzero(np.abs(weights) > 1e-3)
         rows = places[entry] * self.slots + (classes[entry] if self.by_class else feature)

@@ -9,6 +9,7 @@ from geovane._core.catalogue import saved
 from geovane._core.errors import check_whole
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
+from geovane._core.typing import ColumnNames, CRSLike
 from geovane.context.base import LayerEncoder
 from geovane.layers.layer import Layer
 from geovane.nn.tokens import CHUNK, Tokeniser, bag_matrix
@@ -38,12 +39,22 @@ class ObjectEncoder(LayerEncoder):
     ----------
     layer : Layer
         The objects.
-    radius : float or str
+    radius : float or str, default=1000
         Metres, or text such as "1 km". The edge is included.
-    n_objects : int
+    n_objects : int, default=64
         The most objects to take around a place.
-    location, crs, n_jobs
-        As for every encoder.
+    {location}
+    {crs}
+    {n_jobs}
+
+    Attributes
+    ----------
+    radius_ : float
+        The radius in metres.
+
+    See Also
+    --------
+    PerceiverClassifier : Takes these objects as a set of tokens.
 
     Examples
     --------
@@ -60,8 +71,8 @@ class ObjectEncoder(LayerEncoder):
         radius: float | str = 1000,
         n_objects: int = 64,
         *,
-        location: Any = None,
-        crs: Any = None,
+        location: ColumnNames = None,
+        crs: CRSLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.layer = layer

@@ -1,14 +1,22 @@
 """The Perceiver as a classifier of places."""
 
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
+import torch
 
 from geovane._core.catalogue import saved
 from geovane._core.errors import check_whole
+from geovane.context.channels import ChannelEncoder
+from geovane.context.gscm import GSCMEncoder
+from geovane.layers.raster import Raster
 from geovane.nn.classifier import NetworkClassifier
 from geovane.nn.modules import HEADS, Perceiver
+from geovane.nn.objects import ObjectEncoder
 
 
-@saved("perceiver-classifier")
+@saved("perceiver-classifier", 2)
 class PerceiverClassifier(NetworkClassifier):
     """The class of each place, by a Perceiver over the encoding of its surroundings.
 
@@ -19,39 +27,51 @@ class PerceiverClassifier(NetworkClassifier):
     ----------
     encoder : GSCMEncoder, ChannelEncoder or ObjectEncoder
         It reads the locations, and its `n_jobs` also limits torch's threads.
-    width, depth, latents : int
+    width, depth, latents : int, default=32, 2, 8
         The numbers in a token (a multiple of 4), the blocks of attention among the latents, and the latents.
-    patches : int
+    rasters : Raster or sequence of Raster, default=()
+        Imagery to see beside the objects. Each band's value, and its mean and deviation in discs of 1.5 to
+        48 pixels, make a further token for each scale.
+    patches : int, default=4
         For channels, the patches along each side of the window, a multiple of 4. Its middle is cut again
         and again, so that at 200 pixels across, 4 gives 64 tokens and 8 gives 208.
-    dropout : float
+    dropout : float, default=0
         The share of the layer's classes to hide from each training sample.
-    augment : bool
+    augment : bool, default=True
         Train on random rotations and flips of channels and objects, and predict the mean of all eight.
-    decluster : bool
-        Give each cluster of a class's rows one say, and favour classes seen in few large clusters. It helps
+    decluster : bool, default=True
+        Weigh each cluster of a class's rows as one, and favour classes seen in few large clusters. It helps
         in new areas. Without it, all rows weigh the same and probabilities follow the training shares.
-    max_epochs : int
+    max_epochs : int, default=14
         The most passes over the rows.
-    patience : int or None
+    patience : int or None, default=4
         Cut training short after this many epochs with no better accuracy on held-out blocks. With None, or
         under about 200 rows, nothing is held out.
-    batch_size, learning_rate, weight_decay : number
+    batch_size, learning_rate, weight_decay : number, default=64, 0.004, 0.01
         The most rows in a step of AdamW, its peak rate, and its decay.
-    random_state : int, RandomState or None
+    random_state : int, RandomState or None, default=0
         With a number, a fit repeats exactly on the same device and thread count.
-    device : str
-        "auto" takes a GPU where torch finds one. Otherwise a name such as "cpu" or "cuda:1".
-    verbose : bool
+    device : str, default="auto"
+        "auto" takes a GPU that torch can train on. Otherwise a name such as "cpu" or "cuda:1".
+    verbose : bool, default=False
         Print a line for each epoch to standard error.
 
     Attributes
     ----------
     classes_ : array
+        The classes, sorted.
     encoder_ : encoder
         The fitted copy of `encoder`.
     history_ : list of dict
         Each epoch's "epoch", the planned "epochs", the "loss", and the "held_out" accuracy or NaN.
+
+    See Also
+    --------
+    geovane.LandCoverClassifier : More accurate on land cover, and without torch.
+
+    References
+    ----------
+    Jaegle and others (2021), "Perceiver: general perception with iterative attention".
 
     Examples
     --------
@@ -69,11 +89,12 @@ class PerceiverClassifier(NetworkClassifier):
 
     def __init__(
         self,
-        encoder: Any,
+        encoder: GSCMEncoder | ChannelEncoder | ObjectEncoder,
         width: int = 32,
         depth: int = 2,
         latents: int = 8,
         *,
+        rasters: Raster | Sequence[Raster] = (),
         patches: int = 4,
         dropout: float = 0.0,
         augment: bool = True,
@@ -83,14 +104,15 @@ class PerceiverClassifier(NetworkClassifier):
         batch_size: int = 64,
         learning_rate: float = 0.004,
         weight_decay: float = 0.01,
-        random_state: Any = 0,
-        device: Any = "auto",
+        random_state: int | np.random.RandomState | None = 0,
+        device: str | torch.device = "auto",
         verbose: bool = False,
     ) -> None:
         self.encoder = encoder
         self.width = width
         self.depth = depth
         self.latents = latents
+        self.rasters = rasters
         self.patches = patches
         self.dropout = dropout
         self.augment = augment

@@ -9,7 +9,7 @@ from geovane.plot.landcover import confusion, labelled_places
 from geovane.report.page import embed, render
 
 if TYPE_CHECKING:
-    from geovane.landcover.training import Assessment
+    from geovane.landcover.assessment import Assessment
 
 
 def landcover_page(result: "Assessment", title: str = "Land cover") -> str:
