@@ -1,0 +1,124 @@
+"""Members that are fitted side by side to one design, and their calibrated blend."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from geovane._core.arrays import sample
+from geovane._core.catalogue import saved
+from geovane._core.errors import check_state
+from geovane._core.outliers import fences
+from geovane.models.calibration import Evidence, Intervals, Probabilities
+from geovane.models.design import Design, Layout
+from geovane.models.members import Examples, Member, Recipe
+
+_BOOSTED_CLASSES = 10  # Boosting grows a tree for each class in each round.
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """What is to be learned, with an entry for every row of the table."""
+
+    values: np.ndarray  # Amounts as they are modelled, or the classes' numbers.
+    weights: np.ndarray | None
+    n_classes: int
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows] / self.weights[rows].mean()
+
+    def examples(self, design: Design, rows: np.ndarray, columns: np.ndarray, corrects: bool) -> Examples:
+        target = self.values[rows]
+        if not self.n_classes:
+            target = target - design.start(corrects)[rows]
+            target = np.clip(target, *fences(target))
+        weights = None if self.weights is None else self.weights_of(rows)
+        return Examples(design.features[np.ix_(rows, columns)], target, weights, self.n_classes)
+
+
+def recipes(estimator: Any, n_classes: int, placed: bool) -> list[Recipe]:
+    """The members for rows with a location, or for rows with none."""
+    if estimator is not None:
+        return [Recipe("estimator", estimator, "all" if placed else "columns")]
+    boosts, amounts = n_classes <= _BOOSTED_CLASSES, not n_classes
+    if not placed:
+        family = "boosting" if boosts else "forest"
+        return [Recipe(family, family, "columns"), Recipe("linear", "linear", "columns")]
+    return [
+        *[Recipe("boosting", "boosting", "all", amounts), Recipe("raw boosting", "boosting", "raw")] * boosts,
+        *[Recipe("residual forest", "forest", "all", True)] * amounts,
+        Recipe("forest", "forest", "all"),
+        Recipe("raw forest", "forest", "raw"),
+        Recipe("linear", "linear", "all", amounts),
+    ]
+
+
+@saved("ensemble")
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    members: tuple[Member, ...]
+    spread: Member | None  # Predicts the size of kriging's error.
+    n_classes: int
+
+    @classmethod
+    def fit(
+        cls,
+        recipes: list[Recipe],
+        layout: Layout,
+        design: Design,
+        outcomes: Outcomes,
+        train: np.ndarray,
+        test: np.ndarray | None,
+        n_jobs: int | None,
+    ) -> "Ensemble":
+        """Fit to the rows at the positions `train`. With `test` it is a draft, to measure errors with."""
+
+        def fit(recipe: Recipe) -> Member:
+            columns, needs_past = layout.columns[recipe.reads], recipe.reads == "all"
+            rows = train[design.has_past[train]] if needs_past and design.has_past[train].any() else train
+            rows = rows[sample(len(rows), recipe.most_rows(len(columns), test is not None))]
+            examples = outcomes.examples(design, rows, columns, recipe.corrects)
+            held_out = None if test is None else outcomes.examples(design, test, columns, recipe.corrects)
+            classes = np.unique(examples.target) if outcomes.n_classes else None
+            return Member(
+                recipe.fit(examples, held_out, n_jobs), columns, recipe.corrects, classes, needs_past
+            )
+
+        has_spread = not outcomes.n_classes and recipes[0].reads == "all"
+        spread = fit(Recipe("spread", "spread", "all", True)) if has_spread else None
+        return cls(tuple(map(fit, recipes)), spread, outcomes.n_classes)
+
+    def predictions(self, design: Design, n_jobs: int | None) -> np.ndarray:
+        """(n, members, outputs)"""
+        predictions = np.empty((len(design), len(self.members), self.n_classes or 1))
+        for at, member in enumerate(self.members):
+            predictions[:, at] = member.predict(design.features, self.n_classes, n_jobs)
+            if not self.n_classes:
+                predictions[:, at, 0] += design.start(member.corrects)
+        if (
+            not design.has_past.all()
+            and not (needy := np.array([one.needs_past for one in self.members])).all()
+        ):
+            alone = predictions[~design.has_past]
+            alone[:, needy] = alone[:, ~needy].mean(axis=1, keepdims=True)
+            predictions[~design.has_past] = alone
+        return predictions
+
+    def evidence(self, design: Design, distance: np.ndarray, n_jobs: int | None) -> Evidence:
+        spread = (
+            np.abs(self.spread.predict(design.features, 0, n_jobs)[:, 0])
+            if self.spread
+            else np.ones(len(design))
+        )
+        return Evidence(self.predictions(design, n_jobs), spread, distance, design.ahead)
+
+
+@saved("blend")
+@dataclass(frozen=True, eq=False)
+class Blend:
+    ensemble: Ensemble
+    weights: np.ndarray
+    calibration: Intervals | Probabilities
+
+    def __post_init__(self) -> None:
+        check_state(self.weights.shape == (len(self.ensemble.members),), "the blend")
