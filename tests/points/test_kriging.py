@@ -17,27 +17,28 @@ def field(n, seed, length=100.0, nugget=0.1):
 
 
 def between(a, b, fitted):
-    distances = cdist(a, b)
+    along = np.array([np.sin(np.radians(fitted.bearing)), np.cos(np.radians(fitted.bearing))])
+    axes = np.column_stack([along, [along[1] / fitted.ratio, -along[0] / fitted.ratio]])
+    distances = cdist(np.asarray(a) @ axes, np.asarray(b) @ axes)
     short = fitted.short_sill * np.exp(-distances / fitted.short_range)
     return short + fitted.long_sill * np.exp(-distances / fitted.long_range)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_estimate_and_variance_solve_the_kriging_equations(seed):
-    X, y = field(520, seed)
-    encoder = gv.KrigingEncoder(crs="planar").fit(X[:500], y[:500])
-    fitted, known = encoder.covariance_, X[:500].to_numpy()
+@pytest.mark.parametrize(("seed", "n"), [(0, 500), (1, 500), (2, 30)])
+def test_estimate_and_variance_solve_the_kriging_equations(seed, n):
+    X, y = field(n + 20, seed, length=100 if n > 30 else 2000, nugget=0.1 if n > 30 else 0.01)
+    encoder = gv.KrigingEncoder(crs="planar").fit(X[:n], y[:n])
+    fitted, known = encoder.covariance_, X[:n].to_numpy()
     mean, prior = encoder.transform(X[:1] + 1e9)[0]
-    assert mean == pytest.approx(y[:500].mean(), abs=0.01)
+    assert mean == pytest.approx(y[:n].mean(), abs=0.01) and fitted.long_sill > 0
     assert prior == pytest.approx(fitted.nugget + fitted.short_sill + fitted.long_sill)
-    for place, (estimate, variance) in zip(X[500:].to_numpy(), encoder.transform(X[500:]), strict=True):
-        near = np.argsort(cdist([place], known)[0])[:30]
-        toward = between([place], known[near], fitted)[0]
-        weights = np.linalg.solve(
-            between(known[near], known[near], fitted) + fitted.nugget * np.eye(30), toward
-        )
-        assert estimate == pytest.approx(mean + weights @ (y[near] - mean), abs=1e-4)
-        assert variance == pytest.approx(prior - weights @ toward, rel=1e-4)
+    # With 30 places the equations are exact. With more, those left out or faded hardly matter.
+    close = 0.08 if n > 30 else 1e-4
+    toward = between(X[n:], known, fitted)
+    weights = np.linalg.solve(between(known, known, fitted) + fitted.nugget * np.eye(n), toward.T).T
+    estimates, variances = encoder.transform(X[n:]).T
+    np.testing.assert_allclose(estimates, mean + weights @ (y[:n] - mean), atol=close)
+    np.testing.assert_allclose(variances, prior - (weights * toward).sum(axis=1), rtol=close / 4)
 
 
 def test_the_fitted_covariance_predicts_as_well_as_the_true_one():

@@ -1,4 +1,4 @@
-"""Simple kriging from a few neighbours, and the terms of its trend."""
+"""Simple kriging from a few neighbours."""
 
 import math
 
@@ -9,7 +9,9 @@ from geovane._kernels.exponential import exp_minus
 from geovane._kernels.jit import inline, kernel
 from geovane._kernels.lanes import WIDTH, load, store
 
-_ANY_ORDER = {"reassoc", "contract", "nsz"}
+# A neighbour fades over the last tenth of the neighbours' distances, and at least a fiftieth of the way to
+# them. Wider fades cost accuracy in the gaps of Heaton's data, and narrower ones leave steps in sPlot's.
+_FADE, _LEAST_FADE, _FADE_NOISE = 0.1, 0.02, 0.3
 
 
 @kernel(fastmath={"contract"})
@@ -119,58 +121,45 @@ def departures(values: ndarray, counts: ndarray, estimates: ndarray, ranks: ndar
 
 
 @kernel()
-def trend_terms(
-    covariates: ndarray,
-    xyz: ndarray,
-    knots: ndarray,
-    scores: ndarray,
-    bent: ndarray,
-    crossed: ndarray,
-    centres: ndarray,
-    width: float,
-    terms: ndarray,
+def taper_counts(
+    chords: ndarray, covariance: tuple[float, float, float, float, float], counts: ndarray
 ) -> None:
-    """Each covariate's score, a ramp between each two knots of the `bent` ones, the products of the
-    `crossed` ones, and each of those again near each centre."""
-    n_knots, near = knots.shape[1], np.empty(len(centres))
-    for q in range(len(terms)):
-        row, values = terms[q], covariates[q]
-        for j in range(len(values)):
-            score = scores[j, 0]
-            for i in range(n_knots - 1):
-                score += (scores[j, i + 1] - scores[j, i]) * _ramp(values[j], knots[j, i], knots[j, i + 1])
-            row[j] = score
-        at = len(values)
-        for j in bent:
-            for i in range(n_knots - 1):
-                row[at] = _ramp(values[j], knots[j, i], knots[j, i + 1])
-                at += 1
-        for a in range(len(crossed)):
-            for b in range(a):
-                row[at] = row[crossed[a]] * row[crossed[b]]
-                at += 1
-        total = 1e-9  # Far from every centre, no local term applies.
-        for c in range(len(centres)):
-            dx, dy, dz = xyz[0, q] - centres[c, 0], xyz[1, q] - centres[c, 1], xyz[2, q] - centres[c, 2]
-            near[c] = exp_minus((dx * dx + dy * dy + dz * dz) / width**2)
-            total += near[c]
-        for j in crossed:
-            for c in range(len(centres)):
-                row[at] = row[j] / total * near[c]
-                at += 1
+    """Add noise to a neighbour, without limit as its distance nears that of the first one left out.
+
+    It then has no weight when the two change places, so the estimate has no seams.
+    """
+    nugget, short_sill, short_range, long_sill, long_range = covariance
+    for q in range(len(counts)):
+        edge = np.float64(chords[q, -1])
+        if not 0 < edge < np.inf:
+            continue
+        zone = max(_FADE * (edge - chords[q, 0]), _LEAST_FADE * edge)
+        short, long = 1 - exp_minus(edge / short_range), 1 - exp_minus(edge / long_range)
+        nuggets = _FADE_NOISE * (1 + (short_sill * short + long_sill * long) / nugget)
+        for j in range(counts.shape[1] - 1, -1, -1):
+            if edge - chords[q, j] >= zone:
+                break
+            counts[q, j] = 1 / (1 / counts[q, j] + nuggets * (zone / (edge - chords[q, j]) - 1) ** 2)
 
 
-@inline
-def _ramp(value: float, low: float, high: float) -> float:
-    return 0.0 if value <= low or low == high else 1.0 if value >= high else (value - low) / (high - low)
-
-
-@kernel(fastmath=_ANY_ORDER)
-def add_products(terms: ndarray, coefficients: ndarray, out: ndarray) -> None:
-    """Add `terms @ coefficients.T` to `out`. BLAS would round a row differently in each size of batch."""
-    for q in range(len(terms)):
-        for j in range(len(coefficients)):
-            total = 0.0
-            for i in range(terms.shape[1]):
-                total += terms[q, i] * coefficients[j, i]
-            out[q, j] += total
+@kernel()
+def site_members(
+    found: ndarray,
+    hidden: ndarray,
+    last: ndarray,
+    starts: ndarray,
+    folds: ndarray,
+    ranks: ndarray,
+    members: ndarray,
+) -> None:
+    """List each query's first observations, site by site: the site's rank, and a position from `last` down
+    to the site's start. Those in the fold `hidden[q, j]` are skipped, and unfilled entries are left alone."""
+    for q in range(len(found)):
+        listed = 0
+        for j in range(found.shape[1]):
+            at = last[q, j]
+            while at >= 0 and at >= starts[found[q, j]] and listed < members.shape[1]:
+                if folds[at] != hidden[q, j]:
+                    ranks[q, listed], members[q, listed] = j, at
+                    listed += 1
+                at -= 1

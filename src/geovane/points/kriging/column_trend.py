@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from geovane._core.catalogue import saved
-from geovane.points.kriging.model import as_shares
+from geovane._core.threads import map_ranges
+from geovane.points.kriging.level import Level
+from geovane.points.kriging.model import as_shares, one_blas_thread
+from geovane.points.kriging.sample import Sample
+from geovane.points.kriging.steps import Steps
 from geovane.points.kriging.trend import Trend
 from geovane.validation.viewpoint import Observations, Viewpoint
 
@@ -14,27 +17,36 @@ from geovane.validation.viewpoint import Observations, Viewpoint
 @saved("column-trend")
 @dataclass(frozen=True)
 class ColumnTrend:
-    """Kriging's trend, fitted with no knowledge of place."""
+    """Kriging's trend and, with time, its level and season, fitted with no knowledge of place."""
 
     trend: Trend
     shares: bool
+    in_time: Level | None = None
 
     @classmethod
     def fit(cls, observations: Observations, n_jobs: int | None = None) -> "ColumnTrend":
         assert observations.target
-        order = np.random.default_rng(0).permutation(len(observations))
-        columns, targets, view = observations.columns[order], observations.target.columns(), observations.view
-        with threadpool_limits(1, "blas"):
-            trend = Trend.fit(columns, None, targets[order], view.fold[order], view.n_folds, n_jobs)
-        return cls(trend, observations.target.classes is not None)
+        sample, times = Sample.of(observations, None), observations.view.time
+        steps = None if times is None else Steps.of(times)
+        with one_blas_thread():
+            trend = Trend.fit(sample, steps, n_jobs)
+            level = Level.take_from(trend.residuals(sample, n_jobs), sample, steps) if steps else None
+        return cls(trend, observations.target.classes is not None, level)
 
     def predict(self, columns: np.ndarray, view: Viewpoint, n_jobs: int | None = None) -> np.ndarray:
-        """(n, k) amounts or shares, from the rows that each may see."""
-        values = self.trend.predict(columns, np.zeros((3, len(view))), n_jobs)[
-            np.arange(len(view)), view.fold
-        ]
+        """(n, k) amounts or shares, from the rows that each may see. NaN if it may see none."""
+        values = self.level(view)
+        models = self.in_time.steps.model(view) if self.in_time else view.fold
+
+        def work(start: int, stop: int) -> None:
+            values[start:stop] += self.trend.predict(columns[start:stop], None, models[start:stop])[0]
+
+        map_ranges(work, len(view), n_jobs, grain=2000)
         return as_shares(values) if self.shares else values
 
     def level(self, view: Viewpoint) -> np.ndarray:
-        """The part of `predict` that moves with time alone."""
-        return np.zeros((len(view), self.trend.intercepts.shape[1]))
+        """The part of `predict` that moves with time alone: the level and the season, or 0 without time."""
+        if self.in_time is None:
+            return np.zeros((len(view), self.trend.intercepts.shape[1]))
+        level, season, _ = self.in_time.at(view)
+        return level + season

@@ -19,6 +19,7 @@ def kriging_state(old: Any, n_columns: int | None = None) -> dict[str, Any]:
     `n_columns` other columns hold: by default, the covariates.
     """
     # Loading any old file imports this module, and most need no kriging.
+    from geovane.points.kriging.means import FoldMeans
     from geovane.points.kriging.model import KrigingModel, as_shares
     from geovane.points.kriging.sites import Sites
 
@@ -35,15 +36,23 @@ def kriging_state(old: Any, n_columns: int | None = None) -> dict[str, Any]:
         weights=np.zeros(n_columns),
         sketches=np.zeros(len(site) if n_columns else 0),
     )
-    model = KrigingModel(
-        Sites(was.sites, site), was.counts, was.residuals, was.trend, was.covariance, old.shares
-    )
+    sites, means = Sites(was.sites, None, site), FoldMeans(was.counts, was.residuals)
+    model = KrigingModel(sites, means, was.trend, was.covariance, old.shares, tapered=False)
     held_out = None
     if old.held_out:
         held_out, width = old.held_out.features[first], was.residuals.shape[2]
         if old.shares:
             held_out[:, :width] = as_shares(held_out[:, :width])
     return {"training_rows_": rows, "held_out_": held_out, "model_": model}
+
+
+def without_own_sites(model: Any, of_row: np.ndarray) -> Any:
+    """An upgraded model in which the training rows, whatever their folds, see nothing of these sites."""
+    counts = np.zeros_like(model.residuals.counts)
+    counts[:, -1] = model.residuals.counts[:, -1]
+    return replace(
+        model, sites=replace(model.sites, of_row=of_row), residuals=replace(model.residuals, counts=counts)
+    )
 
 
 @upgrade("kriging-encoder", 1)
