@@ -107,7 +107,7 @@ class Member:
         values = np.asarray(values, np.float64).reshape(len(features), -1)
         if self.classes is None or len(self.classes) == n_classes:
             return values
-        whole = np.zeros((len(X), n_classes))
+        whole = np.zeros((len(features), n_classes))
         whole[:, self.classes] = values
         return whole
 
