@@ -15,6 +15,7 @@ from geovane.cli.evaluate import evaluate
 from geovane.cli.map import map_command
 from geovane.cli.messages import announce_compiling, speaking_plainly
 from geovane.cli.startup import hurry
+from geovane.cli.train import train
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -23,8 +24,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-app.command()(encode)
+app.command()(train)
 app.command()(apply)
+app.command()(encode)
 app.command()(evaluate)
 app.command("map")(map_command)
 app.command()(encoders)

@@ -14,10 +14,6 @@ from geovane._core.errors import Cause, RowCounts, warn_counts
 Tally = Counter[tuple[int, Cause]]
 
 
-def counts_of(held: RowCounts) -> RowCounts:
-    return held
-
-
 def tally_of(encoder: int, counts: RowCounts) -> Tally:
     return Tally({(encoder, cause): count for cause, count in counts.items()})
 
