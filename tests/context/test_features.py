@@ -112,7 +112,7 @@ def test_nearby_names():
     layer = gv.Layer(HERE, ["<b>$x$"])
     names = gv.NearbyEncoder(layer, radius="1.5km").fit(HERE).get_feature_names_out()
     assert names.tolist() == [
-        f"<b>$x$_{end}" for end in ("distance", "count_1500m", "length_1500m", "share_1500m")
+        f"_b_$x$_{end}" for end in ("distance", "count_1500m", "length_1500m", "share_1500m")
     ]
 
 

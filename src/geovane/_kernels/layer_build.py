@@ -7,6 +7,7 @@ from numpy import ndarray
 
 from geovane._kernels.earth import geocentric
 from geovane._kernels.jit import inline, kernel
+from geovane._kernels.segment import SHELL
 
 ROW_BITS = 29
 # A larger ball through the Earth may hold a polygon's outline and yet miss its middle.
@@ -76,3 +77,19 @@ def enclose(things: ndarray, firsts: ndarray, ends: ndarray, on_earth: bool, bal
             radius = max(radius, math.sqrt(dx * dx + dy * dy + dz * dz) + _radius(things, i))
         balls[run, 0], balls[run, 1], balls[run, 2] = x, y, z
         balls[run, 3] = np.inf if on_earth and radius > _WIDEST_BALL else radius
+
+
+@kernel()
+def measure_lines(
+    xyz: ndarray, path_starts: ndarray, kinds: ndarray, row_starts: ndarray, lengths: ndarray
+) -> None:
+    for row in range(len(lengths)):
+        total = 0.0
+        for path in range(row_starts[row], row_starts[row + 1]):
+            if kinds[path] >= SHELL:
+                total = np.nan
+                break
+            for v in range(path_starts[path], path_starts[path + 1] - 1):
+                dx, dy, dz = xyz[v + 1, 0] - xyz[v, 0], xyz[v + 1, 1] - xyz[v, 1], xyz[v + 1, 2] - xyz[v, 2]
+                total += math.sqrt(dx * dx + dy * dy + dz * dz)
+        lengths[row] = total

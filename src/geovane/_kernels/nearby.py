@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import ndarray
 
-from geovane._kernels.layer_nearest import nearest_point, nearest_traced
+from geovane._kernels.layer_nearest import nearest_edge, nearest_point
 from geovane._kernels.layer_search import (
     SLACK,
     Forest,
@@ -28,6 +28,11 @@ from geovane._kernels.segment import LINE
 # Cover is sampled on a grid. Turned by the angle whose tangent is the golden ratio, the grid is in step with
 # no pattern of fields or blocks that runs east and north.
 _COS, _SIN = 0.85065080835204, 0.5257311121191336
+_FLAT = 2000.0  # Metres, within which a line is as long on the plane as in space, to float32 precision.
+_PAINTED, _COVERED = (
+    -1.0,
+    1.0,
+)  # What a share is while its canvas is in use, and when a polygon fills the circle.
 
 
 @step
@@ -123,6 +128,7 @@ def _nearest_member(
 def surroundings(
     scene: Scene,
     membership: tuple[ndarray, ndarray, ndarray],
+    line_lengths: ndarray,
     by_class: tuple[Forest, ndarray],
     places: tuple[ndarray, ndarray, ndarray],
     own: tuple[ndarray, ndarray],
@@ -156,29 +162,44 @@ def surroundings(
             row = work.found[k]
             if own[0][i] >= 0 and own[0][i] == own[1][row]:
                 continue
-            paths = trace(scene, frame, row, widest, work)
-            east, north = nearest_traced(work, np.int64(0), paths)
-            distance = math.sqrt(east * east + north * north)
+            classes = kind_classes[kind_starts[kinds[row]] : kind_starts[kinds[row] + 1]]
+            # Most objects are no class's nearest and on no circle's edge, so their balls tell enough.
+            centre, size = math.sqrt(work.east[k] ** 2 + work.north[k] ** 2), scene.balls[row, 3]
+            distance, clearance, settled = centre + size, 0.0, radius <= _FLAT or not scene.on_earth
+            for member in classes:
+                settled &= centre - size > tallies[member, 0]
+            for r in range(len(radii)):
+                settled &= (distance <= flat_radii[r]) | (centre - size > flat_radii[r])
+            traced = not settled or line_lengths[row] != line_lengths[row]
+            paths = trace(scene, frame, row, widest, work) if traced else 0
+            if not settled:
+                east, north, inside = nearest_edge(work, np.int64(0), paths)
+                distance = math.sqrt(east * east + north * north)
+                distance, clearance = (0.0, distance) if inside else (distance, 0.0)
             if distance > widest:
                 continue
-            classes = kind_classes[kind_starts[kinds[row]] : kind_starts[kinds[row] + 1]]
             for member in classes:
                 tallies[member, 0] = min(tallies[member, 0], distance)
             for r in range(len(radii)):
                 if distance > flat_radii[r]:
                     continue
-                length = length_within(work, paths, flat_radii[r])
-                box = paint_inside(work, paths, len(canvas) / (2 * flat_radii[r]), toggles, canvas)
+                length = length_within(work, paths, flat_radii[r]) if traced else line_lengths[row]
                 for member in classes:
                     tallies[member, 1 + 3 * r] += 1
                     tallies[member, 2 + 3 * r] += length
-                    if box[0] < box[1]:
+                    if clearance > flat_radii[r]:
+                        tallies[member, 3 + 3 * r] = _COVERED
+                if clearance > flat_radii[r] or line_lengths[row] == line_lengths[row]:
+                    continue
+                box = paint_inside(work, paths, len(canvas) / (2 * flat_radii[r]), toggles, canvas)
+                for member in classes:
+                    if box[0] < box[1] and tallies[member, 3 + 3 * r] != _COVERED:
                         cover = covers[member, r]
                         if not tallies[member, 3 + 3 * r]:  # Canvases are cleared only when needed.
-                            tallies[member, 3 + 3 * r] = 1
+                            tallies[member, 3 + 3 * r] = _PAINTED
                             for line in range(len(cover)):
                                 cover[line, 0] = cover[line, 1] = NO_BITS
-                        for line in range(box[0], box[1]):
+                        for line in range(np.uint64(box[0]), np.uint64(box[1])):
                             cover[line, 0] |= canvas[line, 0]
                             cover[line, 1] |= canvas[line, 1]
                 for line in range(box[0], box[1]):
@@ -188,12 +209,12 @@ def surroundings(
             distance = tally[0]
             if distance < np.inf:
                 for r in range(len(radii)):
-                    if tally[3 + 3 * r]:
-                        cover, inside = covers[member, r], NO_BITS
+                    if tally[3 + 3 * r] == _PAINTED:
+                        cover, covered = covers[member, r], NO_BITS
                         for line in range(len(cover)):
-                            inside += count_bits(cover[line, 0] & disc[line, 0])
-                            inside += count_bits(cover[line, 1] & disc[line, 1])
-                        tally[3 + 3 * r] = inside / samples
+                            covered += count_bits(cover[line, 0] & disc[line, 0])
+                            covered += count_bits(cover[line, 1] & disc[line, 1])
+                        tally[3 + 3 * r] = covered / samples
                 for column in range(1, len(tally)):
                     features[column], tally[column] = tally[column], 0.0
             elif reach > radius:

@@ -51,9 +51,9 @@ def union(a: Box, b: Box) -> Box:
 @inline
 def _fill_between(toggles: ndarray, box: Box, canvas: ndarray) -> None:
     """Set each pixel that has an odd number of toggles at or before it in its row, and clear the toggles."""
-    for row in range(box[0], box[1]):
+    for row in range(np.uint64(box[0]), np.uint64(box[1])):
         carry = NO_BITS
-        for word in range(box[2], box[3]):
+        for word in range(np.uint64(box[2]), np.uint64(box[3])):
             bits = toggles[row, word]
             for doubling in range(6):
                 bits ^= bits << np.uint64(1 << doubling)
@@ -75,16 +75,19 @@ def paint_inside(work: Scratch, paths: int, scale: float, toggles: ndarray, canv
         first = work.path_starts[path]
         ay = middle - xy[first, 1] * scale
         a_row = _clamp(np.ceil(ay), side)
-        for v in range(first + 1, work.path_starts[path + 1]):
+        for v in range(np.uint64(first + 1), np.uint64(work.path_starts[path + 1])):
             by = middle - xy[v, 1] * scale
             b_row = _clamp(np.ceil(by), side)
             if a_row != b_row:
-                ax = middle + xy[v - 1, 0] * scale
-                slope = (xy[v, 0] - xy[v - 1, 0]) * scale / (by - ay)
-                for row in range(min(a_row, b_row), max(a_row, b_row)):
+                before = xy[v - np.uint64(1), 0]
+                ax, slope = middle + before * scale, (xy[v, 0] - before) * scale / (by - ay)
+                top, bottom = min(a_row, b_row), max(a_row, b_row)
+                word = first_word = _clamp(np.ceil(ax + (top - ay) * slope), side) >> 6
+                for row in range(top, bottom):
                     column = _clamp(np.ceil(ax + (row - ay) * slope), side)
-                    toggles[row, column >> 6] ^= ONE_BIT << np.uint64(column & 63)
-                    polygon = union(polygon, (row, row + 1, column >> 6, (column >> 6) + 1))
+                    word = column >> 6
+                    toggles[np.uint64(row), np.uint64(word)] ^= ONE_BIT << np.uint64(column & 63)
+                polygon = union(polygon, (top, bottom, min(word, first_word), max(word, first_word) + 1))
             ay, a_row = by, b_row
         if path + 1 == paths or work.path_kinds[path + 1] != HOLE:
             _fill_between(toggles, polygon, canvas)

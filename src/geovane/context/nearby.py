@@ -178,7 +178,9 @@ class NearbyEncoder(LayerEncoder):
     ) -> None:
         layer, radii, disc = self.layer, np.array(self.radii_, float), window_canvas(_SAMPLES_ACROSS)
         index, membership = layer._objects_index(self.n_jobs)
-        objects = index.scene, membership, layer._class_index(self.n_jobs)
+        unused = index.scene.tree, np.empty(0, np.uint32)  # Within the radius, the nearest turns up anyway.
+        trees = layer._class_index(self.n_jobs) if self.reach_ > self.radius_ else unused
+        objects = index.scene, membership, index.line_lengths, trees
         own = own[0], own[1][index.order] if len(own[1]) else own[1]
 
         def work(start: int, stop: int) -> None:

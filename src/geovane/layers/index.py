@@ -10,10 +10,17 @@ from geovane._core.earth.crs import PLANAR, to_lonlat, unit_length
 from geovane._core.earth.outlines import Outlines, starts
 from geovane._core.threads import map_ranges
 from geovane._kernels.boxes import row_boxes
-from geovane._kernels.layer_build import ROW_BITS, copy_rows, curve_keys, enclose, place_on_earth
+from geovane._kernels.layer_build import (
+    ROW_BITS,
+    copy_rows,
+    curve_keys,
+    enclose,
+    measure_lines,
+    place_on_earth,
+)
 from geovane._kernels.layer_nearest import RUN
 from geovane._kernels.layer_search import BLOCK, Forest, Scene, Scratch, Wires
-from geovane._kernels.segment import HOLE
+from geovane._kernels.segment import HOLE, POINT
 from geovane.layers.geometry import blank
 
 _BRANCHES = 8
@@ -35,6 +42,8 @@ class LayerIndex:
     def build(cls, outlines: Outlines, crs: str, n_jobs: int | None = None) -> "LayerIndex":
         on_earth = crs != PLANAR
         order = _object_order(outlines, crs)
+        if len(outlines.xy) == len(outlines):
+            return cls._of_points(outlines, crs, order, n_jobs)
         xyz, path_starts, path_kinds, row_starts = arrays = blank(
             len(order), len(outlines.path_kinds), len(outlines.xy), axes=3
         ).arrays
@@ -43,14 +52,40 @@ class LayerIndex:
             first, end = row_starts[row : row + 2]
             _order_parts(xyz, path_starts[first : end + 1], path_kinds[first:end])
         if on_earth:
-            map_ranges(lambda start, stop: _place(xyz[start:stop], crs), len(xyz), n_jobs, grain=_CHUNK)
+            map_ranges(lambda a, b: _place(xyz[a:b], crs, xyz[a:b]), len(xyz), n_jobs, grain=_CHUNK)
         firsts = path_starts[row_starts]
-        balls = _balls(xyz, firsts[:-1], firsts[1:], on_earth)
+        balls = _balls(xyz, firsts[:-1], firsts[1:], on_earth, n_jobs)
         most_vertices = int(np.diff(firsts).max(initial=0))
         tree = build_forest(balls, np.array([len(balls)]), leaf_size=16)
         blocks = _blocks(xyz, most_vertices)
         scene = Scene(on_earth, xyz, path_starts, path_kinds, row_starts, balls, tree, *blocks)
         return cls(scene, order, most_vertices)
+
+    @classmethod
+    def _of_points(cls, outlines: Outlines, crs: str, order: np.ndarray, n_jobs: int | None) -> "LayerIndex":
+        """The same for points, which are their own paths and the centres of their own balls."""
+        balls, steps = np.zeros((len(order), 4)), np.arange(len(order) + 1)
+
+        def work(start: int, stop: int) -> None:
+            points = outlines.xy.take(order[start:stop], axis=0)
+            if crs == PLANAR:
+                balls[start:stop, :2] = points
+            else:
+                _place(points, crs, balls[start:stop])
+
+        map_ranges(work, len(order), n_jobs, grain=_CHUNK // 2)
+        tree = build_forest(balls, np.array([len(balls)]), leaf_size=16)
+        kinds = np.full(len(order), POINT, np.uint8)
+        return cls(
+            Scene(crs != PLANAR, balls, steps, kinds, steps, balls, tree, *_blocks(balls, 1)), order, 1
+        )
+
+    @cached_property
+    def line_lengths(self) -> np.ndarray:
+        """The length of each object's lines, or NaN if it has polygons."""
+        lengths = np.empty(len(self.order))
+        measure_lines(*self.scene[1:5], lengths)
+        return lengths
 
     @cached_property
     def wires(self) -> Wires:
@@ -110,23 +145,27 @@ def _order_parts(xyz: np.ndarray, path_starts: np.ndarray, path_kinds: np.ndarra
     path_starts[:], path_kinds[:] = moved, path_kinds[order]
 
 
-def _place(xyz: np.ndarray, crs: str) -> None:
+def _place(xy: np.ndarray, crs: str, xyz: np.ndarray) -> None:
     """Turn x and y, in the first two columns, into points in space."""
     for start in range(0, len(xyz), _CHUNK):
-        chunk = xyz[start : start + _CHUNK]
+        chunk = xy[start : start + _CHUNK]
         lon, lat = to_lonlat(chunk[:, 0].copy(), chunk[:, 1].copy(), crs)
         if not np.isfinite(lon.sum() + lat.sum()):
-            x, y, _ = chunk[np.argmin(np.isfinite(lon + lat))]
+            x, y = chunk[np.argmin(np.isfinite(lon + lat)), :2]
             raise ValueError(
                 f"The layer has the coordinates ({x:.10g}, {y:.10g}), which are off the Earth in {crs:.40}. "
                 "Is its crs right?"
             )
-        place_on_earth(lon, lat, chunk)
+        place_on_earth(lon, lat, xyz[start : start + _CHUNK])
 
 
-def _balls(things: np.ndarray, firsts: np.ndarray, ends: np.ndarray, on_earth: bool = False) -> np.ndarray:
+def _balls(
+    things: np.ndarray, firsts: np.ndarray, ends: np.ndarray, on_earth: bool = False, n_jobs: int | None = 1
+) -> np.ndarray:
     balls = np.empty((len(firsts), 4))
-    enclose(things, firsts, ends, on_earth, balls)
+    map_ranges(
+        lambda a, b: enclose(things, firsts[a:b], ends[a:b], on_earth, balls[a:b]), len(balls), n_jobs, 20_000
+    )
     return balls
 
 
