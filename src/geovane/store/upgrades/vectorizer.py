@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from geovane.store.upgrades import Parts, retire, upgrade
-from geovane.store.upgrades.kriging import kriging_state
+from geovane.store.upgrades.kriging import kriging_state, without_own_sites
 from geovane.store.upgrades.points import locations_of, neighbor_state
 
 retire("vectorizer-place")
@@ -93,8 +93,7 @@ def _parts_of(place: Any, at: int, amounts: list[str], sources: np.ndarray) -> l
             of_row[known] = _positions(
                 grid.keys(places)[sources[known]], grid.keys(locations_of(model.sites.cloud))
             )
-            counts = model.counts * (np.arange(model.counts.shape[1]) == model.counts.shape[1] - 1)
-            model = replace(model, sites=replace(model.sites, of_row=of_row), counts=counts)
+            model = without_own_sites(model, of_row)
         width = place.kriging.model.residuals.shape[2]
         # The classes themselves are left only in the output's names, which stay as they are.
         vars(kriging).update(model_=model, classes_=np.arange(width) if place.kriging.shares else None)
