@@ -91,6 +91,8 @@ def _spelled(cell: Any) -> str:
 
 def look_like_pairs(cells: Sequence[Any], decimals: int = 0) -> bool:
     """Whether most cells are pairs, of numbers with so many `decimals`. With 3, they must be degrees too."""
+    if not cells or not isinstance(cells[0], str | list | tuple | np.ndarray):
+        return False
     pairs = [(pair, _spelled(cell)) for cell in cells if (pair := _pair(cell))]
     if decimals >= 3 and any(max(map(abs, pair[:2])) > 180 for pair, _ in pairs):
         return False
