@@ -83,7 +83,7 @@ class KrigingModel:
         sites = sites.stretched(covariance)
         means = (PastMeans if level else FoldMeans).of(sites, sample, residuals)
         model = cls(sites, means, trend, covariance, observations.target.classes is not None, level=level)
-        if not level:
+        if not steps or len(steps) == 1:
             return model
         rows = sample.shuffled[:_RECENT_ROWS]
         sites.index(n_jobs)

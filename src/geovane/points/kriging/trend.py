@@ -85,9 +85,10 @@ class Trend:
         period = steps.periods(step) if steps else step
         shuffled, order = np.arange(len(rows)), np.argsort(step, kind="stable")
         if xyz is None:
-            every = Conditioning.independent(weights, order).without(wild)
+            whole = Conditioning.independent(weights, order)
         else:
-            every = Conditioning.of(xyz, weights, order, len(rows), n_jobs).without(wild)
+            whole = Conditioning.of(xyz, weights, order, len(rows), n_jobs)
+        every = whole.without(wild)
 
         def centred(values: np.ndarray, left_out: np.ndarray | np.bool_ = np.False_) -> np.ndarray:
             return values - means_by(period, period.max() + 1, weights * ~left_out, values)[period]
@@ -110,6 +111,7 @@ class Trend:
         penalties = np.diag(_learn_penalties(X, y, terms.groups)[1])
         uncertainty = None
         if xyz is not None:
+            X = whole.whiten(covariance, design)[0] if wild.any() else X
             draws = _draws(X.T @ X + penalties, noise)
             limits = terms.read(np.array([sample.covariates.min(axis=0), sample.covariates.max(axis=0)]))
             effects = (slopes**2).mean(axis=1) + _LEAST_EFFECT * (noise + covariance.short_sill * noise)
