@@ -24,15 +24,25 @@ class Features:
     """The output of a fitted transformer, or the predictions of any other model.
 
     It can be pickled, and gives the same columns for every batch. `sample` is a few rows of X, and `taken`
-    names the user's columns. `level` is that of a model's intervals.
+    names the user's columns. `level` is that of a model's intervals, and `ready` is as for `blocks`.
     """
 
-    def __init__(self, model: Any, sample: pd.DataFrame, taken: Sequence[str], level: float = 0.9) -> None:
+    def __init__(
+        self,
+        model: Any,
+        sample: pd.DataFrame,
+        taken: Sequence[str],
+        level: float = 0.9,
+        ready: dict[int, Block] | None = None,
+    ) -> None:
         self._level = level
         # A union's own transform would make one array of text and numbers, all as Python objects.
         parts = encoders_of(model)
         with holding_counts():
-            results = [self._run(part, sample[:1]) for part in parts]
+            results = [
+                ready[at] if ready and at in ready else self._run(part, sample[:1])
+                for at, part in enumerate(parts)
+            ]
         self._parts = list(map(_with_quick_text, parts, results))
         blocks = list(map(as_block, results))
         self.width = sum(block.shape[1] for block in blocks)

@@ -18,10 +18,8 @@ import numba
 from llvmlite.binding import get_host_cpu_features
 from numba.core import caching, compiler, registry, serialize
 from numba.core.runtime import rtsys
-from platformdirs import user_cache_dir
 
-# Where `geovane compile` leaves kernels: inside the package, so that every user finds them.
-PREPARED = Path(__file__).with_name("prepared")
+from geovane._kernels.folders import PREPARED, cache_folder
 
 # LLVM's names for families of processors, the fastest first, and the instructions that each relies on.
 _X86_V3 = "avx avx2 bmi bmi2 cx16 f16c fma lzcnt movbe popcnt sahf sse3 sse4.1 sse4.2 ssse3 xsave"
@@ -67,7 +65,7 @@ class KernelCache(caching.NullCache):
 
     @property
     def cache_path(self) -> Path:
-        return _folder()
+        return cache_folder()
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         for processor in _processors(target_context.codegen()):
@@ -103,7 +101,7 @@ class KernelCache(caching.NullCache):
 def cached_signatures() -> set[tuple[str, str, Any]]:
     """The module, name and argument types of each kernel that is cached for this release and processor."""
     found, own = set(), registry.cpu_target.target_context.codegen().magic_tuple()
-    for path in _folder().glob("*.kernel"):
+    for path in cache_folder().glob("*.kernel"):
         with suppress(Exception):  # As in loading.
             _, described, _, signature, *_ = _read(path)
             module, name = described.modname, described.qualname
@@ -124,10 +122,6 @@ def _processors(codegen: Any) -> Iterator[tuple[str, str, str]]:
     yield (own := codegen.magic_tuple())
     if "NUMBA_CPU_NAME" not in os.environ:
         yield from ((own[0], family, "") for family in runnable_families())
-
-
-def _folder() -> Path:
-    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_dir("geovane"))
 
 
 def _read(path: Path) -> tuple[Any, ...]:

@@ -64,7 +64,7 @@ class OneMachine:
         file, X = self.source.file, self._training.X if self._training else None
         self._progress(f"Reading {file.path}", 0, None)
         head = next(batches := _slices(self._training.table) if self._training else file.batches())
-        encoder = BatchEncoder(model, self.source, self._form, head, X, **predicting)
+        encoder = BatchEncoder(model, self.source, self._form, head, X, ready=self._ready, **predicting)
         sparse = self._form == "npz" and encoder.features.is_sparse
         done, counts, step = 0, RowCounts(), 16 if sparse else encoder.features.rows_at_once
 

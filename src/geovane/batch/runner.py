@@ -38,11 +38,12 @@ class BatchEncoder:
         head: pa.Table,
         X: Any = None,
         stand_in: Any = None,
-        **predicting: Any,
+        **options: Any,
     ) -> None:
         """`form` is the output's format, and `head` the first rows; `X` holds them as the model takes them.
 
         `stand_in` is what runs in the model's place, if workers don't need all of it.
+        The `options` go to `Features`.
         """
         self._naming_rows, self._form = source.file.naming_rows, form
         self._input = ModelInput(model, *source)
@@ -55,7 +56,7 @@ class BatchEncoder:
                 model if stand_in is None else stand_in,
                 X,
                 self._user_columns(head[:1]).column_names,
-                **predicting,
+                **options,
             )
         if form != "npz" and self.features.width > MAX_COLUMNS:
             raise ValueError(

@@ -24,6 +24,7 @@ import geovane
 from geovane._core.base import GeoEstimator
 from geovane._core.catalogue import public_classes
 from geovane._kernels import jit
+from geovane._kernels.folders import PREPARED, cache_folder
 
 _ROWS = 600
 
@@ -33,14 +34,14 @@ def prepare_kernels(defaults: bool = True) -> Path:
 
     It covers each kernel that is in the cache and, with `defaults`, those of every estimator's defaults.
     """
-    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or jit.PREPARED)
+    folder = cache_folder(default=PREPARED)
     folder.mkdir(parents=True, exist_ok=True)
     job = pickle.dumps((jit.cached_signatures(), defaults))
 
     def compile_for(family: str) -> None:
         # Numba fixes its target when it is imported, so each family takes a process.
         target = {"NUMBA_CPU_NAME": family, "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(folder)}
-        command = [sys.executable, "-m", __name__]
+        command = [sys.executable, "-P", "-m", __name__]
         done = subprocess.run(command, input=job, env=os.environ | target, capture_output=True, check=False)
         if done.returncode:
             reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]

@@ -14,7 +14,7 @@ from geovane.cli.encode import encode, encoders
 from geovane.cli.evaluate import evaluate
 from geovane.cli.map import map_command
 from geovane.cli.messages import announce_compiling, speaking_plainly
-from geovane.cli.startup import hurry
+from geovane.cli.startup import hurry, start_compiling
 from geovane.cli.train import train
 
 app = typer.Typer(
@@ -51,10 +51,12 @@ def _start(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with its status."""
-    if arguments is None:
-        arguments = sys.argv[1:]
+    if own_process := arguments is None:
         hurry()
+    arguments = sys.argv[1:] if arguments is None else arguments
     with speaking_plainly():
         if len(arguments) > 1 and not {"-h", "--help"}.intersection(arguments):
+            if own_process and arguments[0] in ("encode", "evaluate", "train"):
+                start_compiling()
             announce_compiling()  # It imports Numba, which help can't wait for.
         app(arguments, prog_name="geovane")

@@ -3,11 +3,14 @@
 import atexit
 import gc
 import sys
+from contextlib import suppress
 from importlib import import_module
+from subprocess import DEVNULL, Popen
 from types import ModuleType
 from typing import Any
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_MOST_HELPERS = 4  # The slowest kernel takes a fifth of the time.
 
 
 def hurry() -> None:
@@ -15,6 +18,22 @@ def hurry() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     defer_import("scipy.stats")  # scikit-learn always imports it, which takes 0.4 s, and seldom uses it.
+
+
+def start_compiling() -> None:
+    """If no kernel has been compiled yet, set the other cores to it until this process ends."""
+    from joblib import cpu_count
+
+    from geovane._kernels.folders import PREPARED, cache_folder
+
+    if any(any(folder.glob("*.kernel")) for folder in (cache_folder(), PREPARED)):
+        return
+    helpers = min(cpu_count() - 1, _MOST_HELPERS)
+    for number in range(helpers):
+        # -P: a file in the user's folder must not pass for a module.
+        command = [sys.executable, "-P", "-m", "geovane._kernels.ahead", str(number), str(helpers)]
+        with suppress(OSError):
+            atexit.register(Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL).kill)
 
 
 def defer_import(name: str) -> None:
