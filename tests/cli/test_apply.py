@@ -5,7 +5,7 @@ import geopandas
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline, make_union
 
 import geovane as gv
@@ -179,3 +179,25 @@ def test_apply_on_the_training_file_gives_what_encode_gave(source, roles):
         gv.CellTargetEncoder(**settings).set_output(transform="pandas").fit_transform(X, visits["spent"])
     )
     np.testing.assert_allclose(pd.read_csv("a.csv")[expected.columns], expected, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::geovane.GeovaneWarning")
+@pytest.mark.parametrize("amounts", [True, False])
+def test_a_geo_model_adds_its_uncertainty(amounts):
+    X, y = HOMES.assign(zip=["02134", "10001"] * 100), smooth_field(HOMES)
+    new = NEW[:250].assign(zip=["10001"] * 249 + ["02134"], applicable="mine")
+    if amounts:
+        model = gv.GeoRegressor(estimator=Ridge()).fit(X, y)
+        expected = {"prediction": model.predict(new)}
+        expected["prediction_low"], expected["prediction_high"] = model.predict_interval(new, level=0.8).T
+    else:
+        model = gv.GeoClassifier(estimator=LogisticRegression()).fit(
+            X, np.where(y > np.median(y), "up", "down")
+        )
+        expected = {"prediction": model.predict(new)}
+        expected["probability_down"], expected["probability_up"] = model.predict_proba(new).T
+    gv.save(model, "model.gvn")
+    new.to_csv("new.csv", index=False)
+    run("apply model.gvn new.csv -o out.parquet --level 0.8")
+    expected = new.assign(**expected, applicable_feature=model.applicable(new))
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected, check_dtype=False)

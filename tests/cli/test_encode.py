@@ -21,7 +21,7 @@ from tests.cli.running import run
 from tests.samples import smooth_field, town
 
 ENCODERS = ["vectorizer", "coordinates", "fourier", "density", "cell", "cell-target", "neighbors", "kriging"]
-ENCODERS += ["mpp", "div", "gps2vec", "gscm", "nearby", "channels"]
+ENCODERS += ["mpp", "div", "gps2vec", "gscm", "nearby", "channels", "metrics"]
 HOMES = town(300).assign(area=np.random.default_rng(0).lognormal(4, 0.5, 300).round(1))
 HOMES["price"] = smooth_field(HOMES)
 
@@ -223,3 +223,35 @@ def test_an_error_is_one_message_and_leaves_the_files_as_they_were(text, argumen
     said = run(f"encode homes.csv -o out.csv {arguments}", status=1)
     assert said.count("Error: ") == 1 and message in said.splitlines()[-1]
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("encode in.csv -o out.csv -f density --columns size", 1),
+        ("encode in.csv -o out.csv --target price", 0),
+        ("evaluate in.csv --target '\x1b[2Jarea' --model ridge --folds 2 -f coordinates", 0),
+    ],
+)
+def test_escape_codes_in_a_name_are_shown_as_text(command, status, capsys):
+    odd = (
+        HOMES[:100]
+        .rename(columns={"area": "\x1b[2Jarea"})
+        .assign(**{"\x1b[2Jrooms": [*map(str, range(99)), "X"]})
+    )
+    odd.to_csv("in.csv", index=False)
+    printed = run(command, status) + capsys.readouterr().out
+    assert "\\x1b[2J" in printed and "\x1b" not in printed
+
+
+def test_separator_and_decimal_settle_an_unclear_file():
+    Path("in.csv").write_text("lat|lon|size\n60|10|1,250\n61|10|2,500\n")
+    run("encode in.csv -o out.parquet -f density --separator '|' --decimal ,")
+    assert pd.read_parquet("out.parquet")["size"].tolist() == [1.25, 2.5]
+    assert "--decimal" in run("encode in.csv -o out.parquet -f density --decimal x", 1)
+
+
+def test_encoders_are_listed_with_their_parameters(capsys):
+    run("encoders")
+    listed = capsys.readouterr().out
+    assert all(f"\n{name}: " in f"\n{listed}" for name in ENCODERS) and "DensityEncoder(radius=500" in listed

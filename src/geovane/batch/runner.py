@@ -12,8 +12,8 @@ from geovane._core.errors import RowCounts, holding_counts
 from geovane._core.features import Block, Features, as_matrix
 from geovane.batch.inputs import Input, LayerFile, TrainingColumns
 from geovane.batch.model_input import ModelInput
+from geovane.batch.user_columns import UserColumns
 from geovane.io.table_file import MAX_COLUMNS
-from geovane.io.user_columns import UserColumns
 from geovane.validation import part_of_table
 
 # Called with what is being done, the rows that are done, and all the rows if their number is known.
