@@ -1,5 +1,6 @@
 """Arrays in the form that kernels take, and repeatable samples of them."""
 
+from collections.abc import Iterator
 from types import SimpleNamespace
 
 import numpy as np
@@ -24,3 +25,13 @@ def sample(n: int, most: int) -> np.ndarray:
     if n <= most:
         return np.arange(n)
     return np.sort(np.random.default_rng(0).choice(n, most, replace=False))
+
+
+def by_label(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each label that occurs, with the positions that have it."""
+    sizes = np.bincount(labels)
+    # NumPy sorts short integers by radix.
+    order = np.argsort(labels.astype(np.min_scalar_type(len(sizes))), kind="stable")
+    for label, rows in enumerate(np.split(order, np.cumsum(sizes)[:-1])):
+        if len(rows):
+            yield label, rows

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from distributed import default_client
 
+from geovane._core.arrays import by_label
 from geovane._core.earth.cells import CellSystem, on_earth
 from geovane._core.inputs.target import Target
 from geovane._core.outliers import FENCE_SAMPLE, Fences
-from geovane.distributed.exchange import Mail, by_label, columns, regroup
+from geovane.distributed.exchange import Mail, columns, regroup
 from geovane.distributed.places import Located, Places, sampled
 from geovane.distributed.strips import range_count, range_edges
 from geovane.distributed.tasks import Later, compute, fetch, later, share

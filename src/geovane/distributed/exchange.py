@@ -2,11 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from geovane._core.arrays import by_label as by_label
 from geovane.distributed.tasks import Later, fetch, keep, later
 
 # A parcel's address is the number of the partition that it came from, and a label, such as its tile.
@@ -24,16 +25,6 @@ class Group(NamedTuple):
     label: int
     addresses: list[Address]
     mail: Later
-
-
-def by_label(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each label that occurs, with the positions that have it."""
-    sizes = np.bincount(labels)
-    # NumPy sorts short integers by radix.
-    order = np.argsort(labels.astype(np.min_scalar_type(len(sizes))), kind="stable")
-    for label, rows in enumerate(np.split(order, np.cumsum(sizes)[:-1])):
-        if len(rows):
-            yield label, rows
 
 
 def regroup(outboxes: Sequence[Later], most: float = math.inf) -> list[Group]:

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from geovane._core.arrays import by_label
 from geovane._kernels.keys import ROW
-from geovane.distributed.exchange import Mail, by_label, columns, regroup
+from geovane.distributed.exchange import Mail, columns, regroup
 from geovane.distributed.places import Places
 from geovane.distributed.tasks import Later, later
 from geovane.distributed.tiles import sample_size, tile_rows

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from geovane._core.arrays import kernel_array
+from geovane._core.arrays import by_label, kernel_array
 from geovane._core.earth.point_tree import GAUSSIAN_REACH, PointTree
 from geovane._core.threads import map_ranges
 from geovane._kernels.tree_within import WEIGHT_PARTS
@@ -32,12 +32,8 @@ def visible_sums(
     edges, slabs = _slabs(points, n_jobs)
     lows, highs = _ranges(points, view, windows)
     own = np.full(len(view), -2, np.int32) if view.group is None else np.where(view.group < 0, -2, view.group)
-    sums, by_slab = (
-        np.zeros((len(reaches), len(windows), len(view)), np.int64),
-        np.argsort(lows, kind="stable"),
-    )
-    batches = np.split(by_slab, np.searchsorted(lows[by_slab], edges[1:-1]))
-    batches = [rows for rows in batches if len(rows)]
+    sums = np.zeros((len(reaches), len(windows), len(view)), np.int64)
+    batches = [rows for _, rows in by_label(np.searchsorted(edges[1:-1], lows, "right"))]
     inner_jobs = n_jobs if len(batches) == 1 else 1
 
     def add_slab(at: int, asking: PointTree, rows: np.ndarray, high: np.ndarray, reach: float) -> np.ndarray:

@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 
 from geovane._core.base import GeoEncoder
 from geovane._core.errors import check_state
+from geovane._core.inputs.distant import warn_if_distant
 from geovane._core.inputs.reader import Rows
 from geovane._core.inputs.table import Table
 from geovane._core.inputs.target import Target, read_target
@@ -119,6 +120,7 @@ class RowLearner(GeoEncoder):
         return training.observations(rows, columns), batch_of(rows, columns, training.view)
 
     def _transform(self, rows: Rows) -> np.ndarray:
+        warn_if_distant(self.reader_, rows.locations)
         columns = self._columns(rows.table)
         batch = batch_of(rows, columns, self.training_rows_.view(rows, columns, self.n_jobs))
         return restore_held_out(self._encode(batch), self.held_out_, batch.view)

@@ -36,7 +36,7 @@ class Timeline:
             return cls(column, True, None)
         if table.is_numeric(column) or mostly_amounts(table.categories(column)[1][:1000]) is not None:
             # 20240131 is a date, and a day lies between it and 20240201.
-            numbers = pd.Series(table.numbers(column)).dropna()
+            numbers = pd.Series(table.numbers(column)).dropna()[:1000]
             digits = numbers.between(1_500_01_01, 2_200_12_31) & (numbers % 1 == 0)
             calendar = (numbers // 100 % 100).between(1, 12) & (numbers % 100).between(1, 31)
             return cls(column, bool(len(numbers) and (digits & calendar).all()), None)
