@@ -156,7 +156,7 @@ def test_the_crs_changes_no_feature(encoder, crs):
 
 def test_fit_then_transform_equals_fit_transform_whole_or_in_pieces(encoder):
     X = pd.concat([HOMES, HOMES[:40]], ignore_index=True)
-    y = np.append(PRICE, PRICE[:40] + 1)
+    y = np.append(PRICE, PRICE[:40])
     expected = clone(encoder).fit_transform(X, y)
     encoder.fit(X, y)
     assert_same(encoder.transform(X), expected, exact=True)

@@ -84,7 +84,10 @@ class Places:
             # Amid the data, only the rows on and around a spot show whether it is a place.
             as_given = places if whole else cls._read(reader, frames)
             if home:
-                reader = replace(reader, placeholders=as_given._read_sample(_SPOT_SAMPLE).placeholders)
+                found = as_given._read_sample(_SPOT_SAMPLE)
+                reader = replace(
+                    reader, placeholders=found.placeholders, unused_placeholders=found.unused_placeholders
+                )
             places = places if whole else cls._read(reader, frames)
         corners = np.hstack([np.empty((2, 0)), *fetch(_corners, places.parts)])
         bounds = (*corners.min(axis=1).tolist(), *corners.max(axis=1).tolist()) if len(places) else None
