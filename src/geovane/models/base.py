@@ -1,6 +1,8 @@
 """What `GeoRegressor` and `GeoClassifier` share."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
     from geovane.layers.binding import AnyLayer
 
 _BATCH = 2**21  # Features, or members' outputs, that are held at once.
+_LEAST_WEIGHT = 0.04  # A member with less isn't worth its time and its size.
 _HeldOut = list[tuple[np.ndarray, Evidence]]  # For each inner split, its test rows and their evidence.
 
 
@@ -105,8 +108,7 @@ class GeoModel(HoldsRasters, GeoEstimator):
                     f"There are too few distinct rows or groups with a location ({len(rows)} sample(s)) to "
                     "hold any out, so no error could be measured."
                 )
-            ensemble = Ensemble.fit(plan, layout, design, outcomes, rows, None, self.n_jobs)
-            blends.append(self._blend(ensemble, held_out, outcomes, design))
+            blends.append(self._blend(plan, held_out, layout, design, outcomes, rows))
         self.vectorizer_, self.extent_, self.layout_ = vectorizer, extent, layout
         self.placed_, self.unplaced_ = blends
         distances = np.concatenate([draft[0][1].distance for draft in drafts])
@@ -120,7 +122,6 @@ class GeoModel(HoldsRasters, GeoEstimator):
             self.n_jobs,
         )
         self.outcomes_ = outcomes.values
-        self.weights_ = {one.name: float(w) for one, w in zip(plans[0], self.placed_.weights, strict=True)}
         self._remember_columns(table)
         return self
 
@@ -163,12 +164,29 @@ class GeoModel(HoldsRasters, GeoEstimator):
             results.append((test, ensemble.evidence(part, distance, self.n_jobs)))
         return results
 
-    def _blend(self, ensemble: Ensemble, held_out: _HeldOut, outcomes: Outcomes, design: Design) -> Blend:
-        rows = np.concatenate([rows for rows, _ in held_out])
+    def _blend(
+        self,
+        plan: list[Recipe],
+        held_out: _HeldOut,
+        layout: Layout,
+        design: Design,
+        outcomes: Outcomes,
+        rows: np.ndarray,
+    ) -> Blend:
+        """Weigh the members on the held-out rows, and fit those that matter to all the `rows`."""
+        tested = np.concatenate([test for test, _ in held_out])
         evidence = Evidence.join([evidence for _, evidence in held_out])
-        weights = blend_weights(evidence, outcomes.values[rows], outcomes.weights_of(rows))
+        weights = blend_weights(evidence, outcomes.values[tested], outcomes.weights_of(tested))
+        kept = weights >= _LEAST_WEIGHT
+        # A row that sees no earlier row needs a member that reads only its own columns.
+        kept[np.argmax(weights + [recipe.reads != "all" for recipe in plan])] = True
+        evidence, weights = (
+            replace(evidence, predictions=evidence.predictions[:, kept]),
+            weights[kept] / weights[kept].sum(),
+        )
+        ensemble = Ensemble.fit(list(compress(plan, kept)), layout, design, outcomes, rows, None, self.n_jobs)
         return Blend(
-            ensemble, weights, self._calibrate(evidence, evidence.blend(weights), outcomes, rows, design)
+            ensemble, weights, self._calibrate(evidence, evidence.blend(weights), outcomes, tested, design)
         )
 
     def _batches(self, X: TableLike) -> Iterator[Design]:
@@ -223,6 +241,11 @@ class GeoModel(HoldsRasters, GeoEstimator):
         columns = {"row": np.flatnonzero(placed.present)[rows], "training_row": found[at].astype(np.int64)}
         values = {"distance": distances[at], "weight": weights[at], "target": self._targets(found[at])}
         return pd.DataFrame(columns | values)
+
+    @property
+    def weights_(self) -> dict[str, float]:
+        names = (member.name for member in self.placed_.ensemble.members)
+        return dict(zip(names, self.placed_.weights.tolist(), strict=True))
 
     @property
     def text_columns_(self) -> list[Hashable]:

@@ -190,7 +190,8 @@ class Probabilities:
                 weights * logs[rows, target]
             ), gradient + 2 * firmness * values
 
-        firmness = np.append([3.0, 10.0, 10.0], np.full(len(shares), 10.0))
+        # However many later rows there are, they show only one or two periods.
+        firmness = np.append([3.0, 10.0, 10 + np.sum(~current) / 10], np.full(len(shares), 10.0))
         bounds = [(-4, 2), (0, 4), (0, 4), *[(-9, 9)] * len(shares)]
         values = _minimise(loss, np.zeros(len(bounds)), bounds, jac=True)
         return cls(log_shares, values[3:], values[:3], units)

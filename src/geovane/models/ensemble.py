@@ -81,10 +81,15 @@ class Ensemble:
             held_out = None if test is None else outcomes.examples(design, test, columns, recipe.corrects)
             classes = np.unique(examples.target) if outcomes.n_classes else None
             return Member(
-                recipe.fit(examples, held_out, n_jobs), columns, recipe.corrects, classes, needs_past
+                recipe.name,
+                recipe.fit(examples, held_out, n_jobs),
+                columns,
+                recipe.corrects,
+                classes,
+                needs_past,
             )
 
-        has_spread = not outcomes.n_classes and recipes[0].reads == "all"
+        has_spread = not outcomes.n_classes and recipes[0].reads != "columns"
         spread = fit(Recipe("spread", "spread", "all", True)) if has_spread else None
         return cls(tuple(map(fit, recipes)), spread, outcomes.n_classes)
 

@@ -95,6 +95,7 @@ class Standardised:
 class Member:
     """A fitted model and the columns that it reads."""
 
+    name: str
     model: Trees | Linear | Standardised
     columns: np.ndarray
     corrects: bool  # Whether it predicts the error of the kriging estimate, rather than the target.
@@ -182,7 +183,7 @@ def fit_forest(examples: Examples, n_trees: int, raw: bool, n_jobs: int | None) 
     )
     return (ExtraTreesClassifier if classes else ExtraTreesRegressor)(
         n_trees,
-        max_features=(0.6 if raw else 0.33) * (0.5 if classes else 1),
+        max_features=(0.3 if classes else 0.5) if raw else (0.2 if classes or n > 10_000 else 0.33),
         min_samples_leaf=round(leaf),
         random_state=0,
         n_jobs=thread_count(n_jobs) if n > 2000 else 1,
