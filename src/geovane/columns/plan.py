@@ -34,6 +34,7 @@ class Values(NamedTuple):
 
     numbers: np.ndarray  # (n, k) float64: the numbers, the dates' parts, the indicators and the gaps' marks.
     codes: dict[Hashable, np.ndarray]  # Each row's category, or -1, for the columns that have rare ones.
+    plain: list[np.ndarray]  # Each column but ids as one array: its numbers, its days or its categories.
 
 
 @saved("column-plan")
@@ -92,12 +93,15 @@ class ColumnPlan:
         """Read a table, and warn of cells that training gives no way to use, but not of gaps in `counted`."""
         numbers = allocate((len(self.sources), len(table)), "Drop some columns of text.", np.float64)
         codes: dict[Hashable, np.ndarray] = {}
+        plain: list[np.ndarray] = []
         unseen: dict[Hashable, np.ndarray] = {}
         empty: dict[Hashable, np.ndarray] = {}
         for at, rule in self._starts:
             cells = rule.write(table, numbers[at : at + len(rule.names)])
             if cells.codes is not None and len(rule.rare):
                 codes[rule.name] = cells.codes
+            if not rule.row_id:
+                plain.append(numbers[at] if cells.codes is None else cells.codes)
             odd, gaps = np.count_nonzero(cells.odd), np.count_nonzero(cells.missing)
             if odd and rule.kind != "text":
                 _warn_odd(table, rule, cells)
@@ -107,7 +111,7 @@ class ColumnPlan:
                 empty |= {rule.name: cells.missing} if rule.kind == "date" or gaps >= _FEW_GAPS else {}
         _warn_rows(unseen, "had a category that fitting never met in {}.", "It gets no indicator.")
         _warn_rows(empty, "had no value in {}, where fitted rows had one.", "They take a typical value.")
-        return Values(numbers.T, codes)
+        return Values(numbers.T, codes, plain)
 
     def numbers(self, table: Table) -> np.ndarray:
         return self.read(table).numbers

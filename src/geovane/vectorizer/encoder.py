@@ -29,6 +29,7 @@ from geovane.vectorizer.neighbourhood import Kriged
 from geovane.vectorizer.output import Encoded, as_columns, only_columns
 from geovane.vectorizer.part import Part, Reading
 from geovane.vectorizer.places import find_places, location_columns, read_places
+from geovane.vectorizer.screening import screened
 from geovane.vectorizer.targets import Trend
 
 if TYPE_CHECKING:
@@ -235,6 +236,9 @@ class GeoVectorizer(HoldsRasters, GeoEncoder):
         settled += learning.settled(
             None if self.cv is None else read_splits(self.cv, table.native, y, training.view), used
         )
+        # Which columns there are would depend on targets that `cv` or `time` hides from some rows.
+        if target and self.cv is None and self.time is None:
+            settled = screened(settled, training, reading)
         # The columns that use no place come first, and each place's stay together.
         settled.sort(
             key=lambda pair: (pair[0].located, len(places) if pair[0].place is None else pair[0].place)

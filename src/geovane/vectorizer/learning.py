@@ -10,13 +10,11 @@ from geovane.validation.splits import Splits
 from geovane.validation.training import Training
 from geovane.validation.viewpoint import Viewpoint
 from geovane.vectorizer.neighbourhood import Kriged, Neighbours
-from geovane.vectorizer.part import Part, Reading
+from geovane.vectorizer.part import Part, Reading, Settled
 from geovane.vectorizer.past import History, RecentDensity, has_history
 from geovane.vectorizer.targets import Effects, Trend, class_endings
 
 _FILL_SAMPLE = 20_000
-
-Settled = tuple[Part, np.ndarray]  # A part with its columns chosen, and those for the training table.
 
 
 class Learning:
@@ -34,7 +32,7 @@ class Learning:
     def settled(self, splits: Splits | None, used: np.ndarray) -> list[Settled]:
         parts = self._fit(self.whole)
         if splits is None or not parts:
-            return [settle(part, part.compute(self.reading), used) for part in parts]
+            return [settle(*self._computed(part), used) for part in parts]
         features = held_out_features(self.whole, splits, self._held_out)
         blocks = np.split(features, np.cumsum([len(part.offers()) for part in parts])[:-1], axis=1)
         if not used.all():
@@ -46,6 +44,12 @@ class Learning:
             (part, part.finish(columns, self.whole.view))
             for part, (_, columns) in zip(kept, settled, strict=True)
         ]
+
+    def _computed(self, part: Part) -> tuple[Part, np.ndarray]:
+        block = part.compute(self.reading)
+        if isinstance(part, Kriged) and part.place == 0 and not self.timed:
+            return part.with_lookalikes(block, self.whole, self.reading)
+        return part, block
 
     def _fit(self, training: Training) -> list[Part]:
         reading, trend = self.reading, None

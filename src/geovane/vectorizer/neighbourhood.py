@@ -13,10 +13,12 @@ from geovane.points.neighbors import NeighborEncoder
 from geovane.validation.places import PlaceGrid, first_of
 from geovane.validation.training import Training, batch_of
 from geovane.validation.viewpoint import Batch, Observations
+from geovane.vectorizer.lookalikes import Lookalikes
 from geovane.vectorizer.part import Part, Reading
 from geovane.vectorizer.targets import FEW_CLASSES, Trend
 
 NEIGHBOURS = 10
+_ESTIMATES = ("kriging_estimate", "kriging_share")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +109,7 @@ class Kriged(Learned):
     encoder: KrigingEncoder
     unlocated: ColumnTrend | None
     n_unlocated: int = 0  # How many of the covariates that trend reads.
+    lookalikes: Lookalikes | None = None
 
     @classmethod
     def fit(cls, training: Training, reading: Reading, place: int, trend: Trend) -> "Kriged":
@@ -114,8 +117,21 @@ class Kriged(Learned):
         encoder._learn(training.observations(reading.places[place], reading.covariates))
         return cls(encoder=encoder, place=place, unlocated=trend.model, n_unlocated=trend.width)
 
+    def with_lookalikes(
+        self, block: np.ndarray, training: Training, reading: Reading
+    ) -> tuple["Kriged", np.ndarray]:
+        """The part and its computed block, with the lookalikes' estimate if the table has any."""
+        if self.encoder.classes_ is not None and len(self.encoder.classes_) > FEW_CLASSES:
+            return self, block
+        rows, plain = reading.places[self.place], reading.values.plain
+        found = Lookalikes.find(training, rows, plain, block[:, self._estimates], reading.n_jobs)
+        part = replace(self, lookalikes=found)
+        return part, part._with_lookalikes(block, reading)
+
     def offers(self) -> list[str]:
-        return self.encoder._feature_names()
+        names = self.encoder._feature_names()
+        further = [names[at].replace("kriging", "lookalike", 1) for at in self._estimates if self.lookalikes]
+        return names + further
 
     def compute(self, reading: Reading) -> np.ndarray:
         rows, batch = self.batch(reading, reading.covariates)
@@ -128,12 +144,24 @@ class Kriged(Learned):
             for stem, values in known.items():
                 if at := [at for at, name in enumerate(names) if name.startswith(stem)]:
                     block[np.ix_(nowhere, at)] = values
-        return block
+        return self._with_lookalikes(block, reading)
+
+    def _with_lookalikes(self, block: np.ndarray, reading: Reading) -> np.ndarray:
+        if self.lookalikes is None:
+            return block
+        table = reading.places[self.place], reading.values.plain, reading.view, reading.n_jobs
+        return np.hstack([block, self.lookalikes.improve(block[:, self._estimates], *table)])
+
+    @cached_property
+    def _estimates(self) -> list[int]:
+        """Where the estimate is, or the classes' shares. Of two classes, the second says all."""
+        found = [at for at, name in enumerate(self.encoder._feature_names()) if name.startswith(_ESTIMATES)]
+        return found[len(found) == 2 :]
 
     def role(self, name: str) -> str:
-        if not name.startswith(("kriging_estimate", "kriging_share")):
-            return "target"
-        return "estimate" if self.place == 0 else "amount"
+        if self.place == 0 and name.startswith(_ESTIMATES):
+            return "estimate"
+        return "amount" if name.startswith((*_ESTIMATES, "lookalike")) else "target"
 
     def wants(self, name: str, values: np.ndarray) -> bool:
         if self.encoder.classes_ is not None and len(self.encoder.classes_) > FEW_CLASSES:

@@ -115,5 +115,8 @@ class Part:
         return np.array([offered[name] for name in self.taken], np.intp)
 
 
+Settled = tuple[Part, np.ndarray]  # A part with its columns chosen, and those columns.
+
+
 def varies(values: np.ndarray) -> bool:
     return bool(np.fmin.reduce(values) < np.fmax.reduce(values))

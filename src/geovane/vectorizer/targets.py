@@ -12,7 +12,7 @@ from geovane._core.outliers import fences
 from geovane.columns.effects import CategoryEffects
 from geovane.points.kriging import ColumnTrend
 from geovane.validation.training import Training
-from geovane.vectorizer.part import Part, Reading, varies
+from geovane.vectorizer.part import Part, Reading
 
 FEW_CLASSES = 20  # With more, only kriging's shares get a column for each class.
 
@@ -30,7 +30,8 @@ def averaged(target: Target) -> np.ndarray:
     """(n, k) values whose means describe a target: the amount without wild values, or classes' indicators."""
     if target.classes is None:
         return np.clip(target.values, *fences(target.values))[:, None]
-    return target.columns()[:, -len(class_endings(target)) :]
+    first = len(target.classes) - len(class_endings(target))
+    return (target.values[:, None] == np.arange(first, len(target.classes))).astype(np.float64)
 
 
 @saved("vectorizer-trend")
@@ -79,7 +80,7 @@ class Trend(Part):
 @saved("vectorizer-effects")
 @dataclass(frozen=True, kw_only=True)
 class Effects(Part):
-    """The target's means by the categories of one column, if they differ by more than chance."""
+    """The target's means by the categories of one column: zeros, unless they differ by more than chance."""
 
     column: Any
     effects: CategoryEffects
@@ -105,6 +106,3 @@ class Effects(Part):
 
     def role(self, name: str) -> str:
         return "target"
-
-    def wants(self, name: str, values: np.ndarray) -> bool:
-        return varies(values)

@@ -1,0 +1,86 @@
+"""Leaving out what the training rows show to be noise, since trees that are offered noise split on it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from geovane._core.arrays import sample
+from geovane.validation.training import Training
+from geovane.vectorizer.measures import Coordinates
+from geovane.vectorizer.neighbourhood import Kriged, Neighbours
+from geovane.vectorizer.part import Part, Reading, Settled, varies
+from geovane.vectorizer.targets import Effects, averaged
+
+_SAMPLE = 20_000
+# The share of the trend's squared error that a place must explain, for trees to gain by further views of it.
+_FOR_AXES, _FOR_DEPARTURES = 0.01, 0.25
+_RELATED = 0.1  # The correlation that a neighbours' mean needs with what the trend leaves.
+_CLEARLY = 3.0  # Standard errors.
+_FEWEST_ROWS = 100  # Fewer can't show that anything is noise.
+
+
+def screened(settled: list[Settled], training: Training, reading: Reading) -> list[Settled]:
+    """The parts without their columns of noise."""
+    settled = [
+        _keeping(part, columns, list(map(varies, columns))) if isinstance(part, Effects) else (part, columns)
+        for part, columns in settled
+    ]
+    for kriged, block in [pair for pair in settled if isinstance(pair[0], Kriged)]:
+        assert isinstance(kriged, Kriged) and training.target
+        rows = np.flatnonzero(training.lends & reading.places[kriged.place].present)
+        rows = rows[sample(len(rows), _SAMPLE)]
+        if len(rows) < _FEWEST_ROWS or not (found := _residuals(kriged, block[:, rows], training, rows)):
+            continue
+        left, explained = found
+        for at, (part, columns) in enumerate(settled):
+            if part.place == kriged.place:
+                settled[at] = _screen(part, columns, rows, left, explained)
+    return settled
+
+
+def _residuals(
+    kriged: Kriged, columns: np.ndarray, training: Training, rows: np.ndarray
+) -> tuple[np.ndarray, float] | None:
+    """What the other columns leave of some rows' targets, and the share of that which the place explains."""
+    assert training.target
+    if not (targets := averaged(replace(training.target, values=training.target.values[rows]))).size:
+        return None
+
+    def named(*stems: str) -> np.ndarray:
+        chosen = [name.startswith(stems) for name in kriged.taken]
+        return columns[chosen].T[:, -targets.shape[1] :]
+
+    trend, estimates = named("kriging_trend"), named("kriging_estimate", "kriging_share")
+    left = targets - (trend if trend.size else targets.mean(axis=0))
+    return left, float(1 - ((targets - estimates) ** 2).sum() / max((left**2).sum(), 1e-300))
+
+
+def _screen(part: Part, columns: np.ndarray, rows: np.ndarray, left: np.ndarray, explained: float) -> Settled:
+    if isinstance(part, Coordinates):
+        return _keeping(part, columns, [explained > _FOR_AXES or "axis" not in name for name in part.taken])
+    if isinstance(part, Neighbours):
+        kept = [
+            not name.startswith("neighbor_mean") or _is_related(column[rows], left)
+            for name, column in zip(part.taken, columns, strict=True)
+        ]
+        return _keeping(part, columns, kept)
+    if isinstance(part, Kriged) and explained < _FOR_DEPARTURES:
+        # They stay, as zeros, like the place's effect itself where kriging finds none.
+        limits, noise = part.limits.copy(), [part.is_bounded(name) for name in part.taken]
+        limits[noise] = columns[noise] = 0
+        return replace(part, limits=limits), columns
+    return part, columns
+
+
+def _is_related(column: np.ndarray, left: np.ndarray) -> bool:
+    column, left = column - column.mean(dtype=np.float64), left - left.mean(axis=0)
+    scale = np.sqrt((column**2).sum() * (left**2).sum(axis=0))
+    least = max(_RELATED, _CLEARLY / np.sqrt(len(column)))
+    return bool((np.abs(column @ left) > least * scale).any())
+
+
+def _keeping(part: Part, columns: np.ndarray, kept: list[bool]) -> Settled:
+    if all(kept):
+        return part, columns
+    taken = tuple(name for name, keep in zip(part.taken, kept, strict=True) if keep)
+    return replace(part, taken=taken, limits=part.limits[kept]), columns[kept]
