@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from scipy import sparse
 
 import geovane as gv
 from geovane._core.earth.locations import Locations
@@ -116,6 +117,17 @@ def test_no_row_gets_its_target_back_from_a_layer_of_the_rows(make, kind):
     varied = features.fillna(0).loc[:, lambda table: table.std() > 0]
     assert np.abs(varied.corrwith(price).to_numpy()).max(initial=0) < 0.2
     pd.testing.assert_frame_equal(encoder.transform(rows[:5]), features[:5])
+
+
+@pytest.mark.parametrize("make", [gv.GSCMEncoder, gv.ChannelEncoder])
+def test_no_encoder_of_surroundings_shows_a_row_itself(make):
+    rows, _, objects = sales("footprints")
+    with pytest.warns(gv.GeovaneWarning, match="600 rows had objects of their own"):
+        encoder = make(gv.Layer(objects, "dear"), radius=300).fit(rows)
+    others = make(gv.Layer(objects[1:], "dear"), radius=300, exclude_self=False).fit(rows)
+    found, wanted = (sparse.csr_array(one.transform(rows[:1])).toarray() for one in (encoder, others))
+    np.testing.assert_allclose(found, wanted, rtol=1e-5)
+    assert 0 not in encoder.objects(rows[:1]).rows
 
 
 def test_a_grid_of_points_is_not_its_cells():

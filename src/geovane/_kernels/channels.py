@@ -65,8 +65,7 @@ def _paint_objects(
 def channel_rows(
     scene: Scene,
     membership: tuple[ndarray, ndarray, ndarray],
-    x: ndarray,
-    y: ndarray,
+    places: tuple[ndarray, ndarray, ndarray],
     pixel: float,
     work: Scratch,
     blank: ndarray,
@@ -79,13 +78,14 @@ def channel_rows(
     `sums` starts as zeros: a flat canvas of the pixels that a class touches, and their further counts.
     """
     strokes, links, last_links = lists
-    touched, repeats = sums
+    (x, y, own), (touched, repeats) = places, sums
     counts, columns, row_starts = out
     side, words = blank.shape[1:]
     n = np.uint64(0)
     for i in range(len(x)):
         for member in range(len(last_links)):
             last_links[member] = -1
+        work.own[0] = own[i]
         if not _paint_objects(scene, membership, x[i], y[i], pixel, work, blank, lists):
             return i
         for member in range(len(last_links)):

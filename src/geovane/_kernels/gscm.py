@@ -131,7 +131,7 @@ def _write(
 def configuration(
     scene: Scene,
     membership: tuple[ndarray, ndarray, ndarray],
-    places: tuple[ndarray, ndarray, ndarray],
+    places: tuple[ndarray, ndarray, ndarray, ndarray],
     radius: float,
     circular: bool,
     work: Scratch,
@@ -143,10 +143,11 @@ def configuration(
     Objects are tallied by kind, which is their set of classes, so each is handled once however many it has.
     """
     kinds, kind_starts, kind_classes = membership
-    x, y, rows = places
+    x, y, own, rows = places
     vectors, polar, listed, marks, by_kind, by_class = room
     distance = vectors[0]
     for i in rows:
+        work.own[0] = own[i]
         count = objects_at(scene, x[i], y[i], radius, work)
         _to_polar(work.east[:count], work.north[:count], distance, polar, circular)
         if radius > 5000:  # Nearer than this, the plane is right to a millimetre.

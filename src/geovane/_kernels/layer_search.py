@@ -67,6 +67,8 @@ class Scratch(NamedTuple):
     path_kinds: ndarray
     run: ndarray  # The vertices and edges of a run of small objects.
     run_keys: ndarray
+    own: ndarray  # The number of the objects that the place must not see, or -1,
+    owners: ndarray  # and each object's number.
 
 
 @inline
@@ -76,7 +78,7 @@ def ground(scene: Scene, flat_length: float) -> float:
 
 @inline
 def flat(scene: Scene, distance: float) -> float:
-    """A radius on the plane, with a hair to spare so that its edge is included."""
+    """A radius on the plane, widened by a rounding error so that its edge is included."""
     return (MEAN_RADIUS * math.sin(distance / MEAN_RADIUS) if scene.on_earth else distance) * (1 + 1e-9)
 
 
@@ -136,6 +138,15 @@ def gather(scene: Scene, frame: Frame, radius: float, work: Scratch) -> int:
             for child in range(first, end):
                 stack[np.uint64(top)] = child
                 top += ball_within(frame, tree.balls, child, reach)
+    if work.own[0] >= 0:
+        listed, count = count, np.uint64(0)
+        for k in range(listed):
+            work.found[count], work.east[count], work.north[count] = (
+                work.found[k],
+                work.east[k],
+                work.north[k],
+            )
+            count += np.uint64(work.owners[work.found[k]] != work.own[0])
     return np.int64(count)  # type: ignore[return-value]
 
 

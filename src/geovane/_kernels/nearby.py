@@ -74,15 +74,13 @@ def _nearest_member(
     root: int,
     frame: Frame,
     reach: float,
-    own: int,
-    owners: ndarray,
     work: Scratch,
 ) -> float:
     """The flat distance to the nearest object under `root`, or infinity beyond the flat `reach`.
 
-    Each leaf is one object, which `members` names. Those whose number in `owners` is `own` are skipped.
+    Each leaf is one object, which `members` names. The place's own objects are skipped.
     """
-    stack, gaps = work.stack, work.east
+    stack, gaps, own = work.stack, work.east, work.own[0]
     least, bound = np.inf, ground(scene, reach) * SLACK
     if root < 0:
         return least
@@ -100,7 +98,7 @@ def _nearest_member(
         if at_one_point or node < forest.leaves:
             while own >= 0 and node >= forest.leaves:  # Objects at one point are all own, or none is.
                 node = forest.children[node, 0]
-            if own >= 0 and owners[members[node]] == own:
+            if own >= 0 and work.owners[members[node]] == own:
                 continue
             if at_one_point:
                 east, north = project(frame, forest.balls, node)
@@ -130,8 +128,7 @@ def surroundings(
     membership: tuple[ndarray, ndarray, ndarray],
     line_lengths: ndarray,
     by_class: tuple[Forest, ndarray],
-    places: tuple[ndarray, ndarray, ndarray],
-    own: tuple[ndarray, ndarray],
+    places: tuple[ndarray, ndarray, ndarray, ndarray],
     radii: ndarray,
     reach: float,
     disc: ndarray,
@@ -145,7 +142,7 @@ def surroundings(
     """
     kinds, kind_starts, kind_classes = membership
     forest, members = by_class
-    x, y, rows = places
+    x, y, own, rows = places
     tallies, flat_radii, blank, covers = room
     toggles, canvas = blank[0], blank[1]
     radius = widest = samples = 0.0
@@ -155,13 +152,12 @@ def surroundings(
     for line in range(len(disc)):
         samples += count_bits(disc[line, 0]) + count_bits(disc[line, 1])
     for i in rows:
+        work.own[0] = own[i]
         frame = _turned(frame_at(scene, x[i], y[i]))
         for member in range(len(tallies)):
             tallies[member, 0] = np.inf
         for k in range(gather(scene, frame, radius, work)):
             row = work.found[k]
-            if own[0][i] >= 0 and own[0][i] == own[1][row]:
-                continue
             classes = kind_classes[kind_starts[kinds[row]] : kind_starts[kinds[row] + 1]]
             # Most objects are no class's nearest and on no circle's edge, so their balls tell enough.
             centre, size = math.sqrt(work.east[k] ** 2 + work.north[k] ** 2), scene.balls[row, 3]
@@ -219,7 +215,5 @@ def surroundings(
                     features[column], tally[column] = tally[column], 0.0
             elif reach > radius:
                 root = forest.roots[member]
-                distance = _nearest_member(
-                    scene, forest, members, root, frame, flat(scene, reach), own[0][i], own[1], work
-                )
+                distance = _nearest_member(scene, forest, members, root, frame, flat(scene, reach), work)
             features[0] = ground(scene, distance) if distance < np.inf else np.nan

@@ -46,7 +46,6 @@ def values_around(
     scene: Scene,
     objects: tuple[ndarray, ndarray, ndarray],
     places: tuple[ndarray, ndarray, ndarray],
-    own: tuple[ndarray, ndarray],
     radii: ndarray,
     work: Scratch,
     tallies: ndarray,
@@ -56,16 +55,16 @@ def values_around(
 
     `objects` holds each one's number in the layer and, by that number, its values and its three sizes.
     """
-    (order, values, sizes), (x, y, rows), radius = objects, places, 0.0
+    (order, values, sizes), (x, y, own), radius = objects, places, 0.0
     for r in range(len(radii)):
         radius = max(radius, radii[r])
-    for i in rows:
-        frame = frame_at(scene, x[i], y[i])
+    for i in range(len(x)):
+        frame, work.own[0] = frame_at(scene, x[i], y[i]), own[i]
         for k in range(gather(scene, frame, radius, work)):
             j, valued = order[work.found[k]], False
             for value in values[j]:
                 valued |= value == value
-            if not valued or (own[0][i] >= 0 and own[0][i] == own[1][j]):
+            if not valued:
                 continue
             paths = trace(scene, frame, work.found[k], flat(scene, radius), work)
             east, north = nearest_traced(work, np.int64(0), paths)

@@ -3,24 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from geovane._core.arrays import kernel_array
 from geovane._core.base import GeoEncoder
+from geovane._core.earth.crs import PLANAR, WGS84
+from geovane._core.earth.locations import Locations
 from geovane._core.earth.outlines import Outlines, starts
 from geovane._core.earth.units import metres
 from geovane._core.errors import CountWarning, check_whole, warn
 from geovane._core.inputs.reader import Rows
 from geovane._core.names import distinct_names
 from geovane._core.threads import map_ranges
+from geovane._core.typing import TableLike
 from geovane._kernels.layer_nearest import objects_at, outlines_at
 from geovane._kernels.pixels import count_uncovered
+from geovane.context.own_objects import Owners, choose_match, owners
 from geovane.layers import geometry as layer_geometry
 from geovane.layers.layer import Layer
 from geovane.layers.raster import Raster
 
+ExcludeSelf: TypeAlias = bool | Literal["auto"]
 LONGEST_RADIUS = 1_000_000.0
 OUTSIDE_EXTENT = (
     "had surroundings that are partly or wholly outside the layer's extent. There, no object means no data, "
@@ -57,30 +62,69 @@ class Objects:
         return layer_geometry.to_shapes(self.outlines)
 
 
-class LayerEncoder(GeoEncoder):
-    """An encoder of the objects of `layer` within `radius_` of each place, or of a point on each shape."""
+class LayerReader(GeoEncoder):
+    """An encoder of the objects of `layer`, which hides from each row those that are the row itself."""
 
     layer: Layer
-    radius_: float
-    _square_window = False
+    exclude_self: ExcludeSelf
 
     @property
     def _reads_shapes(self) -> bool:
         """Whether it needs more of a row than one point."""
-        return False
+        return self._match is not None
 
-    def objects(self, X: Any, most: int | None = None) -> Objects:
+    @property
+    def _match(self) -> str | None:
+        return vars(self).get("own_objects_")
+
+    def _fit(self, rows: Rows, y: Any) -> None:
+        self._check_layer(rows)
+        self._read_settings()
+        self.own_objects_ = choose_match(self.exclude_self, self.layer, rows, y)
+
+    def _learn_from_parts(self, parts: Any) -> None:
+        self._fit(parts.sample(1), None)  # The cluster then looks for own objects among whole rows.
+
+    def _read_settings(self) -> None:
+        """Check the parameters, and keep them in metres."""
+
+    def _check_layer(self, rows: Rows) -> None:
+        if not isinstance(self.layer, Layer):
+            raise TypeError(
+                f"layer must be a Layer, not {type(self.layer).__name__}. "
+                "Make one with Layer(data, classes), read_layer or read_osm."
+            )
+        if not (self.layer.names or self.layer.value_names):
+            raise ValueError("The layer has no classes, so there is nothing to encode.")
+        if self.layer.planar != rows.locations.planar:
+            drawing, other = (
+                ("layer is", "locations are") if self.layer.planar else ("locations are", "layer is")
+            )
+            raise ValueError(
+                f"The {drawing} planar, but the {other} on the Earth. Give both a CRS, or neither."
+            )
+
+
+class LayerEncoder(LayerReader):
+    """An encoder of the objects of `layer` within `radius_` of each place, or of a point on each shape."""
+
+    radius_: float
+    _square_window = False
+
+    def objects(self, X: TableLike, most: int | None = None) -> Objects:
         """The objects within the radius of each row, or the `most` nearest, for models that take sets."""
         rows = self._read(X)
         most = None if most is None else check_whole(most, "most", 1, 2**31)
-        objects = self._objects(*self._points(rows), most)
+        objects = self._objects(*self._points(rows), most, rows)
         return replace(objects, starts=objects.starts[starts(rows.present)])
 
-    def _objects(self, x: np.ndarray, y: np.ndarray, most: int | None) -> Objects:
+    def _objects(self, x: np.ndarray, y: np.ndarray, most: int | None, rows: Rows | None = None) -> Objects:
+        own, numbers = self._owners(x, y, rows)
         index, _ = self.layer._objects_index(self.n_jobs)
-        scene, work = index.scene, index.scratch()
+        scene, work = index.scene, index.scratch(numbers)
         found, nearest, outlines = [np.empty(0, np.int64)], [np.empty((0, 2))], []
-        for place in zip(x, y, strict=True):
+        for *place, number in zip(x, y, own, strict=True):
+            work.own[0] = number
             count = objects_at(scene, *place, self.radius_, work)
             points, positions = np.column_stack([work.east[:count], work.north[:count]]), work.found[:count]
             # Objects that share their nearest point keep the layer's order, whatever rounding a CRS brings.
@@ -101,8 +145,13 @@ class LayerEncoder(GeoEncoder):
             starts(counts), np.concatenate(found), np.vstack(nearest), layer_geometry.join(outlines)
         )
 
-    def _check_layer(self, rows: Rows) -> None:
-        check_layer(self.layer, rows)
+    def _owners(self, x: np.ndarray, y: np.ndarray, rows: Rows | None) -> Owners:
+        """The numbers that show the places' own objects, with the objects' in the order of the index."""
+        locations = (
+            Locations(PLANAR if self.layer.planar else WGS84, xy=(x, y)) if rows is None else rows.locations
+        )
+        of_rows, of_objects = owners(self.layer, locations, self._match)
+        return of_rows, self.layer._objects_index(self.n_jobs)[0].in_order(of_objects)
 
     def _within_limit(self, value: Any, name: str) -> float:
         """The parameter `name` as a distance that the layer can be searched to."""
@@ -126,19 +175,6 @@ class LayerEncoder(GeoEncoder):
         if count := sum(map_ranges(work, len(x), self.n_jobs, grain=4000)):
             warn(CountWarning(count, OUTSIDE_EXTENT))
         return x, y
-
-
-def check_layer(layer: Layer, rows: Rows) -> None:
-    if not isinstance(layer, Layer):
-        raise TypeError(
-            f"layer must be a Layer, not {type(layer).__name__}. "
-            "Make one with Layer(data, classes), read_layer or read_osm."
-        )
-    if not (layer.names or layer.value_names):
-        raise ValueError("The layer has no classes, so there is nothing to encode.")
-    if layer.planar != rows.locations.planar:
-        drawing, other = ("layer is", "locations are") if layer.planar else ("locations are", "layer is")
-        raise ValueError(f"The {drawing} planar, but the {other} on the Earth. Give both a CRS, or neither.")
 
 
 def feature_names(layer: Layer, of_classes: Sequence[str], of_values: Sequence[str] = ()) -> list[str]:

@@ -1,13 +1,11 @@
 """Distances, counts, lengths, covered shares and values around each row."""
 
-from typing import Any, Literal
+import math
 
 import numpy as np
 
-from geovane._core.arrays import kernel_view
 from geovane._core.base import ClusterFit
 from geovane._core.catalogue import saved
-from geovane._core.earth.crs import PLANAR, WGS84
 from geovane._core.earth.outlines import Outlines
 from geovane._core.earth.units import label, several_metres
 from geovane._core.errors import check_flag
@@ -16,17 +14,13 @@ from geovane._core.memory import allocate
 from geovane._core.threads import map_ranges
 from geovane._core.typing import ColumnNames, CRSLike, Distance, Distances
 from geovane._kernels.nearby import surroundings
-from geovane._kernels.nearby_values import values_around
-from geovane._kernels.values import VALUE_TALLY_WIDTH
-from geovane.context.around_shapes import around_shapes, search
-from geovane.context.base import LayerEncoder, blank_canvases, feature_names, window_canvas
-from geovane.context.own_objects import Owners, choose_match, owners
+from geovane.context.around_shapes import around_shapes
+from geovane.context.base import ExcludeSelf, LayerEncoder, blank_canvases, feature_names, window_canvas
+from geovane.context.own_objects import Owners, owners
+from geovane.context.values import values_around_points
 from geovane.layers.chunks import map_outlines
-from geovane.layers.geometry import of_points
 from geovane.layers.index import curve_order
 from geovane.layers.layer import Layer
-from geovane.layers.overlay import plane_index
-from geovane.layers.plane import SQUARE_DEGREE
 
 # Sample points across a circle: the most that a canvas of two words to a row can hold.
 _SAMPLES_ACROSS = 127
@@ -99,7 +93,7 @@ class NearbyEncoder(LayerEncoder):
         reach: Distance = 50_000,
         *,
         whole_shapes: bool = True,
-        exclude_self: bool | Literal["auto"] = "auto",
+        exclude_self: ExcludeSelf = "auto",
         location: ColumnNames = None,
         crs: CRSLike = None,
         n_jobs: int | None = None,
@@ -115,21 +109,12 @@ class NearbyEncoder(LayerEncoder):
 
     @property
     def _reads_shapes(self) -> bool:
-        return self.whole_shapes or self.own_objects_ is not None
+        return self.whole_shapes or super()._reads_shapes
 
     def _cluster_fit(self) -> ClusterFit | str:
         return ClusterFit.LAYER_TILES
 
-    def _fit(self, rows: Rows, y: Any) -> None:
-        self._check_settings(rows)
-        self.own_objects_ = choose_match(self.exclude_self, self.layer, rows, y)
-
-    def _learn_from_parts(self, parts: Any) -> None:
-        self._check_settings(parts.sample())
-        self.own_objects_ = None  # The cluster looks for them next.
-
-    def _check_settings(self, rows: Rows) -> None:
-        self._check_layer(rows)
+    def _read_settings(self) -> None:
         check_flag(self.whole_shapes, "whole_shapes")
         self.radii_ = several_metres(self.radius, "radius", planar=self.layer.planar)
         self.radius_ = self._within_limit(max(self.radii_), "radius")
@@ -137,9 +122,7 @@ class NearbyEncoder(LayerEncoder):
 
     def _transform(self, rows: Rows) -> np.ndarray:
         layer, locations, (x, y) = self.layer, rows.locations, self._points(rows)
-        width = len(layer.names) * (1 + 3 * len(self.radii_)) + len(layer.value_names) * (
-            1 + 2 * len(self.radii_)
-        )
+        width = sum(math.prod(shape) for shape in self._layout)
         out = allocate((len(rows), width), "Work in batches of rows, or select fewer classes.")
         own, shaped = owners(layer, locations, self.own_objects_), np.zeros(len(rows), bool)
         if self.whole_shapes and locations.xy is None:
@@ -148,7 +131,9 @@ class NearbyEncoder(LayerEncoder):
         if len(points := order[~shaped[order]]):
             self._around_points(x, y, points, own, out)
             if layer.value_names:
-                self._values_around_points(x, y, points, own, self._tables(out)[1])
+                values_around_points(
+                    layer, (x, y), points, own, self.radii_, self.reach_, self._tables(out)[1], self.n_jobs
+                )
         chosen = np.flatnonzero(shaped)
 
         def fill(outlines: Outlines, positions: slice) -> None:
@@ -164,14 +149,17 @@ class NearbyEncoder(LayerEncoder):
             )
         return out
 
+    @property
+    def _layout(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The number of classes and of statistics for each, and the same for values."""
+        radii = len(self.radii_)
+        return (len(self.layer.names), 1 + 3 * radii), (len(self.layer.value_names), 1 + 2 * radii)
+
     def _tables(self, out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Views of the output as (row, class, statistic) and (row, value, statistic)."""
-        shapes = (
-            (len(self.layer.names), 1 + 3 * len(self.radii_)),
-            (len(self.layer.value_names), 1 + 2 * len(self.radii_)),
-        )
-        classes, values = np.hsplit(out, [shapes[0][0] * shapes[0][1]])
-        return classes.reshape(len(out), *shapes[0]), values.reshape(len(out), *shapes[1])
+        of_classes, of_values = self._layout
+        classes, values = np.hsplit(out, [math.prod(of_classes)])
+        return classes.reshape(len(out), *of_classes), values.reshape(len(out), *of_values)
 
     def _around_points(
         self, x: np.ndarray, y: np.ndarray, rows: np.ndarray, own: Owners, out: np.ndarray
@@ -181,62 +169,16 @@ class NearbyEncoder(LayerEncoder):
         unused = index.scene.tree, np.empty(0, np.uint32)  # Within the radius, the nearest turns up anyway.
         trees = layer._class_index(self.n_jobs) if self.reach_ > self.radius_ else unused
         objects = index.scene, membership, index.line_lengths, trees
-        own = own[0], own[1][index.order] if len(own[1]) else own[1]
+        numbers = index.in_order(own[1])
 
         def work(start: int, stop: int) -> None:
             covers = np.empty((len(layer.names), len(radii), *disc.shape), np.uint64)
             tallies = np.zeros((len(layer.names), 1 + 3 * len(radii)))
             room = tallies, np.empty(len(radii)), blank_canvases(len(disc)), covers
-            places = x, y, rows[start:stop]
-            surroundings(*objects, places, own, radii, self.reach_, disc, index.scratch(), room, out)
+            places = x, y, own[0], rows[start:stop]
+            surroundings(*objects, places, radii, self.reach_, disc, index.scratch(numbers), room, out)
 
         map_ranges(work, len(rows), self.n_jobs, grain=32)
-
-    def _values_around_points(
-        self, x: np.ndarray, y: np.ndarray, rows: np.ndarray, own: Owners, out: np.ndarray
-    ) -> None:
-        layer, radii, plane = self.layer, np.array(self.radii_, float), PLANAR if self.layer.planar else WGS84
-        index, n_values = layer._objects_index(self.n_jobs)[0], len(layer.value_names)
-        units = [1, 1, 1 if layer.planar else SQUARE_DEGREE]
-        sizes = layer._once("_sizes", lambda: plane_index(layer, plane).shapes.sizes * units)
-        objects = index.order, kernel_view(layer._numbers), sizes
-
-        def work(start: int, stop: int) -> None:
-            at, tallies = rows[start:stop], np.zeros((len(radii) + 1, n_values, VALUE_TALLY_WIDTH))
-            found, places, theirs = (
-                np.empty((len(at), len(radii) + 1, n_values * 2)),
-                (x[at], y[at]),
-                (own[0][at], own[1]),
-            )
-            values_around(
-                index.scene,
-                objects,
-                (*places, np.arange(len(at))),
-                theirs,
-                radii,
-                index.scratch(),
-                tallies,
-                found,
-            )
-            found = (
-                found.reshape(len(at), -1, n_values, 2).transpose(0, 2, 1, 3).reshape(len(at), n_values, -1)
-            )
-            nearest, no_classes = found[..., -1].astype(np.float32), np.empty((len(at), 0, 1), np.float32)
-            search(
-                layer,
-                of_points(*places),
-                plane,
-                places,
-                theirs,
-                np.empty((0, 2), int),
-                (),
-                self.reach_,
-                no_classes,
-                nearest,
-            )
-            out[at, :, 0], out[at, :, 1:] = nearest, found[..., :-2]
-
-        map_ranges(work, len(rows), self.n_jobs, grain=500)
 
     def _feature_names(self) -> list[str]:
         radii = [label(radius, planar=self.layer.planar) for radius in self.radii_]

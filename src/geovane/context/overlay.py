@@ -1,18 +1,16 @@
 """What a layer has inside each row's own shape."""
 
-from typing import Any, Literal
-
 import numpy as np
 
-from geovane._core.base import ClusterFit, GeoEncoder
+from geovane._core.base import ClusterFit
 from geovane._core.catalogue import saved
 from geovane._core.earth.outlines import Outlines
 from geovane._core.errors import CountWarning, warn
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
 from geovane._core.typing import ColumnNames, CRSLike
-from geovane.context.base import check_layer, feature_names
-from geovane.context.own_objects import choose_match, owners
+from geovane.context.base import ExcludeSelf, LayerReader, feature_names
+from geovane.context.own_objects import owners
 from geovane.layers.chunks import map_outlines
 from geovane.layers.layer import Layer
 from geovane.layers.overlay import Overlay
@@ -24,7 +22,7 @@ _OUTSIDE_EXTENT = (
 
 
 @saved("overlay-encoder")
-class OverlayEncoder(GeoEncoder):
+class OverlayEncoder(LayerReader):
     """What a layer has inside each row's own shape: a district, a cell, a route or a point.
 
     ================= ===================================== ======================== ======================
@@ -78,7 +76,7 @@ class OverlayEncoder(GeoEncoder):
         self,
         layer: Layer,
         *,
-        exclude_self: bool | Literal["auto"] = "auto",
+        exclude_self: ExcludeSelf = "auto",
         location: ColumnNames = None,
         crs: CRSLike = None,
         n_jobs: int | None = None,
@@ -92,16 +90,9 @@ class OverlayEncoder(GeoEncoder):
     def _cluster_fit(self) -> ClusterFit | str:
         return ClusterFit.LAYER_TILES
 
-    def _fit(self, rows: Rows, y: Any) -> None:
-        check_layer(self.layer, rows)
-        self.own_objects_ = choose_match(self.exclude_self, self.layer, rows, y)
-
-    def _learn_from_parts(self, parts: Any) -> None:
-        check_layer(self.layer, parts.sample())
-        self.own_objects_ = None  # The cluster looks for them next.
-
     def _transform(self, rows: Rows) -> np.ndarray:
-        check_layer(layer := self.layer, rows)
+        self._check_layer(rows)
+        layer = self.layer
         overlay = Overlay(layer, rows.locations.crs, n_jobs=self.n_jobs)
         out = allocate((len(rows), overlay.width), "Work in batches of rows, or select fewer classes.")
         of_rows, of_objects = owners(layer, rows.locations, self.own_objects_)

@@ -114,7 +114,9 @@ def choose_match(
                 break
     else:
         return None
-    warn(CountWarning(round(scale * found.sum()), "had objects of their own in the layer.", _LEFT_OUT))
+    # That no row counts itself needs no warning, if the layer is the rows and holds nothing else.
+    if layer.value_names or len(layer.names) > 1 or min(shares) <= 0.5:
+        warn(CountWarning(round(scale * found.sum()), "had objects of their own in the layer.", _LEFT_OUT))
     return match
 
 

@@ -7,7 +7,6 @@ from typing import TypeVar
 import numpy as np
 import shapely
 
-from geovane._core.arrays import sample
 from geovane._core.earth.outlines import Outlines
 from geovane._core.errors import RowError
 from geovane._core.inputs.reader import Rows
@@ -34,7 +33,7 @@ def map_outlines(
     locations = rows.locations
     if not len(locations):
         return []
-    some = locations.take(sample(len(locations), 256))
+    some = locations.take(slice(None, None, 1 + len(locations) // 256))
     vertices = 1 if some.xy is not None else float(shapely.get_num_coordinates(some.geometries).mean())
     nanoseconds = nanoseconds_per_row + 30 * vertices + points_per_row * (2 + min(vertices, 400) / 4)
     step = min(math.ceil(_CHUNK_VERTICES / (vertices + 5)), most)

@@ -93,7 +93,12 @@ class LayerIndex:
         joined[self.scene.path_starts[1:] - 1] = False
         return Wires(self.scene, joined, self.order)
 
-    def scratch(self) -> Scratch:
+    def in_order(self, numbers: np.ndarray) -> np.ndarray:
+        """From a number for each of the layer's objects, or none at all, the same in the index's order."""
+        return numbers[self.order] if len(numbers) else numbers
+
+    def scratch(self, owners: np.ndarray | None = None) -> Scratch:
+        """One thread's working memory. `owners` numbers the objects, for places to skip their own."""
         objects, vertices = len(self.order) + STACK, self.most_vertices + 1
         return Scratch(
             np.empty(STACK, np.int64),
@@ -105,6 +110,8 @@ class LayerIndex:
             np.empty(vertices, np.uint8),
             np.empty((4, RUN + 8)),
             np.empty(RUN, np.int64),
+            np.full(1, -1),
+            np.empty(0, np.int64) if owners is None else owners,
         )
 
 

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from geovane._core.errors import check_whole
+from geovane._core.typing import TableLike
 from geovane.context.channels import ChannelEncoder
 from geovane.context.gscm import GSCMEncoder
 from geovane.layers.classes import matching
@@ -21,7 +22,7 @@ _MOST_CLASSES = 64
 
 
 def channels(
-    encoder: ChannelEncoder, place: Any, classes: Sequence[str] | None = None, most: int = 8
+    encoder: ChannelEncoder, place: TableLike, classes: Sequence[str] | None = None, most: int = 8
 ) -> Figure:
     """One place's channels side by side, north up, with the place in the middle.
 
@@ -70,7 +71,7 @@ def channels(
 
 
 def statistics(
-    encoder: GSCMEncoder, place: Any, classes: Sequence[str] | None = None, most: int = 20
+    encoder: GSCMEncoder, place: TableLike, classes: Sequence[str] | None = None, most: int = 20
 ) -> Figure:
     """One place's configuration matrix: for each class, a bar from least to greatest and a dot at the mean.
 

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from geovane._core.earth.crs import PLANAR, WGS84, is_geographic
 from geovane._core.earth.outlines import Outlines
+from geovane._core.typing import TableLike
 from geovane._kernels.segment import HOLE, POINT, SHELL
 from geovane.layers.geometry import outlines_of
 from geovane.shapes.div import DIVEncoder
@@ -26,7 +27,11 @@ _MOST_DOTS = 200_000
 _MOST_LABELS = 50
 
 
-def encoding(encoder: MPPEncoder | DIVEncoder | GPS2VecEncoder, shape: Any, ax: Axes | None = None) -> Figure:
+def encoding(
+    encoder: MPPEncoder | DIVEncoder | GPS2VecEncoder,
+    shape: "shapely.Geometry | TableLike",
+    ax: Axes | None = None,
+) -> Figure:
     """One shape, with each reference point or tile coloured by its value.
 
     Parameters

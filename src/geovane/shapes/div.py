@@ -1,6 +1,7 @@
 """Discrete Indicator Vectors."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from geovane._core.earth.outlines import Outlines
 from geovane._core.earth.units import metres
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate, check_nameable
+from geovane._core.typing import ColumnNames, CRSLike, Distance
 from geovane._kernels.grid import touch_tiles
 from geovane.layers.chunks import map_outlines
 from geovane.shapes.base import RegionEncoder
@@ -29,6 +31,8 @@ _GLOBE = (-180.0, -90.0, 180.0, 90.0)
 class DIVEncoder(RegionEncoder):
     """1 for each square tile that a shape touches, and 0 for the others. Columns run east, then north.
 
+    This is the discrete indicator vector of the geo-encodings package.
+
     Parameters
     ----------
     region : (west, south, east, north), optional
@@ -37,8 +41,18 @@ class DIVEncoder(RegionEncoder):
     resolution : distance, optional
         The side of a tile. By default, the one that gives about 400. Where the extent is too wide for a flat
         map, tiles are squares of longitude and latitude with this side at the equator.
-    location, crs, n_jobs
-        As for every encoder.
+    {location}
+    {crs}
+    {n_jobs}
+
+    Attributes
+    ----------
+    resolution_ : float
+        The side of a tile, in metres or the drawing's units.
+
+    See Also
+    --------
+    MPPEncoder : Values that change smoothly as a shape moves.
 
     Examples
     --------
@@ -50,11 +64,11 @@ class DIVEncoder(RegionEncoder):
 
     def __init__(
         self,
-        region: Any = None,
-        resolution: float | str | None = None,
+        region: Sequence[float] | None = None,
+        resolution: Distance | None = None,
         *,
-        location: Any = None,
-        crs: Any = None,
+        location: ColumnNames = None,
+        crs: CRSLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.region = region

@@ -12,6 +12,7 @@ from geovane._core.earth.units import metres
 from geovane._core.errors import check_state, check_whole
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
+from geovane._core.typing import ColumnNames, CRSLike, Distance
 from geovane._kernels.decay import decay
 from geovane.layers.chunks import map_outlines
 from geovane.shapes.proximity import dense_distances, row_batches
@@ -30,16 +31,21 @@ class GPS2VecEncoder(GeoEncoder):
 
     The grids are fixed for the whole world, so the features don't depend on the fitted data. A zone is 6° of
     longitude, numbered from 1, and a band is 8° of latitude: 1 to 20 stand for C to X, 0 and 21 for the polar
-    caps. A shape belongs to the zone of a point on it.
+    caps. A shape belongs to the zone of a point on it. The idea is that of Yin and others' GPS2Vec.
 
     Parameters
     ----------
-    side : int
+    side : int, default=20
         The grid has the centres of `side` × `side` cells, which run east, then north.
     scale : distance, optional
         The distance at which a value falls to 1/e. By default, a cell's height: 890 km / `side`.
-    location, crs, n_jobs
-        As for every encoder.
+    {location}
+    {crs}
+    {n_jobs}
+
+    See Also
+    --------
+    MPPEncoder : The same on a grid over the fitted data, which is much finer.
 
     Examples
     --------
@@ -52,10 +58,10 @@ class GPS2VecEncoder(GeoEncoder):
     def __init__(
         self,
         side: int = 20,
-        scale: float | str | None = None,
+        scale: Distance | None = None,
         *,
-        location: Any = None,
-        crs: Any = None,
+        location: ColumnNames = None,
+        crs: CRSLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.side = side

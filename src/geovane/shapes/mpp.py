@@ -1,5 +1,6 @@
 """Multi-Point Proximity."""
 
+from collections.abc import Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from geovane._core.earth.units import label, metres, several_metres
 from geovane._core.errors import check_choice, check_flag, check_whole
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate, check_nameable
+from geovane._core.typing import ColumnNames, CRSLike, Distance, Distances, TableLike
 from geovane.layers.chunks import map_outlines
 from geovane.layers.geometry import outlines_of
 from geovane.shapes.base import RegionEncoder
@@ -34,7 +36,8 @@ _SQUARE = (-1, -1, 1, 1)
 class MPPEncoder(RegionEncoder):
     """exp(−distance / scale) from a shape of any type to each of a set of reference points.
 
-    A point on or inside the shape gives 1. With a CRS, distances are metres on the globe.
+    A point on or inside the shape gives 1. With a CRS, distances are metres on the globe. This is
+    Multi-Point Proximity, as in the geo-encodings package, whose parameters it takes.
 
     Parameters
     ----------
@@ -45,29 +48,37 @@ class MPPEncoder(RegionEncoder):
         The step between reference points. By default, the one that gives about `n_references` of them.
     scale : distance or list of distances, optional
         The distance at which a value falls to 1/e; by default the resolution. Each has its own columns.
-    center : bool
+    center : bool, default=False
         Start the grid half a step in from its corner.
     floor : float, optional
         Values at or below this become 0. It defaults to 0, or to 0.01 when `sparse`.
-    sparse : bool
+    sparse : bool, default=False
         Return a CSR matrix, at a cost that follows its non-zero values and not the size of the grid.
     references : {"grid", "hex", "kmeans", "sphere"} or points, optional
         A square grid (the default), a hexagonal one, k-means centres of the fitted data, an even lattice on
         the sphere, or your own points. Grids too wide for a flat map become the lattice.
-    normalize : any of "position", "size" and "rotation"
+    normalize : any of "position", "size" and "rotation", default=()
         Encode each shape's form, centred in the square from −1 to 1. The region, resolution, scale and
         references are then in that square's units. "rotation" also settles mirror images.
-    n_references : int
+    n_references : int, default=400
         About how many reference points to lay out when there is no `resolution`.
-    location, crs, n_jobs
-        As for every encoder.
+    {location}
+    {crs}
+    {n_jobs}
 
     Attributes
     ----------
     references_ : GeoSeries
         The reference points, in the order of the columns. They are made each time that they are asked for.
     resolution_ : float
+        The step between them, in metres or the drawing's units.
     scales_ : list of float
+        The scales, in the same units.
+
+    See Also
+    --------
+    ShapeMetricsEncoder : A few named measures of size and form.
+    DIVEncoder : The tiles that a shape touches.
 
     Examples
     --------
@@ -81,18 +92,18 @@ class MPPEncoder(RegionEncoder):
 
     def __init__(
         self,
-        region: Any = None,
-        resolution: float | str | None = None,
-        scale: Any = None,
+        region: Sequence[float] | None = None,
+        resolution: Distance | None = None,
+        scale: Distances | None = None,
         center: bool = False,
         floor: float | None = None,
         sparse: bool = False,
-        references: Any = None,
-        normalize: Any = (),
+        references: "str | TableLike | None" = None,
+        normalize: str | Sequence[str] = (),
         *,
         n_references: int = 400,
-        location: Any = None,
-        crs: Any = None,
+        location: ColumnNames = None,
+        crs: CRSLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.region = region

@@ -16,7 +16,7 @@ from geovane.layers.chunks import map_outlines
 from geovane.shapes.references import Blocks, Grid, PointList, check_sparse_fits, runs
 from geovane.shapes.space import DRAWING, PlacedShapes
 
-_BATCH = 2**17  # Pairs of a shape and a point measured at a time, so that they stay in the cache.
+_BATCH = 2**18  # Pairs of a shape and a point measured at a time, so that they stay in the cache.
 _TRIAL = 32
 
 Place = Callable[[Outlines], PlacedShapes]
