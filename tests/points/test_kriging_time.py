@@ -59,9 +59,10 @@ def test_estimates_equal_brute_force(monkeypatch):
     fix_settings(monkeypatch, level.Dynamics(), np.inf)
     X, y = sales(150)
     weights = np.random.default_rng(1).uniform(0.5, 1.5, len(y))
-    features, weights = kriging().fit_transform(X, y, weights), weights / weights.mean()
+    encoder = kriging()
+    features, weights = encoder.fit_transform(X, y, weights), weights / weights.mean()
     xy, days = X[["x", "y"]].to_numpy(), X["day"].to_numpy()
-    residuals = y - [np.average(y[days <= day], weights=weights[days <= day]) for day in days]
+    epochs = np.unique(days)[encoder.model_.level.steps.epochs[1:] - 1]
     distances = cdist(xy, xy)
     alike = 0.5 * np.exp(-distances / 100) + np.exp(-distances / 500)
     for row, seen in enumerate(days[:, None] > days):
@@ -69,6 +70,9 @@ def test_estimates_equal_brute_force(monkeypatch):
         if not seen.any():
             assert np.isnan(estimate)
             continue
+        # A residual is from the mean at its own date, or at the last refit if that is later.
+        known = np.maximum(days, epochs[epochs < days[row]].max(initial=-1))[:, None] >= days
+        residuals = y - known @ (weights * y) / (known @ weights)
         solved = np.linalg.solve(alike[seen][:, seen] + np.diag(0.3 / weights[seen]), alike[row, seen])
         mean = np.average(y[seen], weights=weights[seen])
         assert estimate == pytest.approx(mean + solved @ residuals[seen], abs=1e-4)
@@ -80,7 +84,7 @@ def test_the_filter_equals_the_gaussian_process_that_it_stands_for():
     times, means, counts = np.cumsum(rng.uniform(0.5, 3, 30)), rng.normal(size=30), rng.uniform(1, 9, 30)
     dynamics = level.Dynamics(walk=0.05, transient=0.4, decay=5.0, periods=(7.0,), seasons=(0.3,))
     steps = level.Steps(times, times, np.array([0, 30]))
-    states = dynamics.filter(steps, counts, means[:, None], dynamics.basis(times))[0]
+    states = dynamics.follow(steps, counts, means[:, None], dynamics.basis(times), smoothed=20)[0]
     when = np.append(times, times[-1] + 4)
     ours = dynamics.forecast(states[-1:], np.array([4.0]), dynamics.basis(when[-1:]))
     apart = np.abs(when[:, None] - when)
@@ -88,6 +92,9 @@ def test_the_filter_equals_the_gaussian_process_that_it_stands_for():
     alike += sum(0.3 / k**2 * np.cos(2 * np.pi * k * apart / 7) for k in (1, 2, 3))
     expected = alike[-1, :-1] @ np.linalg.solve(alike[:-1, :-1] + np.diag(1 / counts), means)
     assert (ours[0] + ours[1]).item() == pytest.approx(expected, abs=1e-6)
+    ours = dynamics.forecast(states[:20], np.zeros(20), dynamics.basis(times[:20]))
+    expected = alike[:20, :20] @ np.linalg.solve(alike[:20, :20] + np.diag(1 / counts[:20]), means[:20])
+    np.testing.assert_allclose((ours[0] + ours[1])[:, 0], expected, atol=1e-5)
 
 
 def future(moving):
@@ -154,12 +161,8 @@ def test_neighbours_are_those_behind_the_estimate(monkeypatch, options):
 
     new = X[:10].drop(columns="agent").assign(x=X["x"] + 1, day=50)
     positions, _, weights = encoder.neighbors(new, 120)
-    found, days = encoder.transform(new), X["day"].to_numpy()
-    if encoder.time:
-        means, mean = np.array([y[days <= day].mean() for day in days]), y.mean()
-    else:
-        means = mean = encoder.transform(new[:1].assign(x=1e9)).iloc[0, 0]
-    expected = mean + (weights * (y - means)[positions]).sum(axis=1)
+    found, mean = encoder.transform(new), encoder.transform(new[:1].assign(x=1e9)).iloc[0, 0]
+    expected = mean + (weights * (y - mean)[positions]).sum(axis=1)
     np.testing.assert_allclose(found["kriging_estimate"], expected, atol=1e-4)
     assert estimates.notna().mean() > 0.9
 

@@ -1,4 +1,4 @@
-"""The terms of kriging's trend, and the filter that follows its level through time."""
+"""The terms of kriging's trend, their products with its coefficients, and its variance."""
 
 import math
 
@@ -84,66 +84,3 @@ def extrapolation(
             if beyond > 0 and limits[1, j] > limits[0, j]:
                 total += effects[j] * math.log1p(beyond / (limits[1, j] - limits[0, j])) ** 2
         variances[q] = total
-
-
-@kernel()
-def kalman_filter(
-    gaps: ndarray,
-    weights: ndarray,
-    means: ndarray,
-    basis: ndarray,
-    dynamics: tuple[float, float, float, float, float],
-    priors: ndarray,
-    states: ndarray,
-) -> tuple[float, float]:
-    """Fill `states[s]`, (parts, targets), with what the (steps, targets) means up to step `s` show.
-
-    The parts are a random walk, its damped drift, a transient, and a multiple of each column of `basis`.
-    Variances are in units of one row's noise. Return the sums of the squared standardised innovations, and
-    of the logarithms of their variances.
-    """
-    walk, drift, damping, transient, decay = dynamics
-    d, width = states.shape[1:]
-    state, P, seen, gain = np.zeros((d, width)), np.zeros((d, d)), np.ones(d), np.empty(d)
-    P[0, 0], P[1, 1], P[2, 2], seen[1] = 1e5, drift, transient, 0.0
-    for i in range(3, d):
-        P[i, i] = priors[i - 3]
-    squares = logs = 0.0
-    for s in range(len(gaps)):
-        lost, lasting = -math.expm1(-gaps[s] / damping), math.exp(-gaps[s] / decay)
-        reach, kept = damping * lost, 1 - lost
-        for j in range(width):
-            state[0, j] += reach * state[1, j]
-            state[1, j] *= kept
-            state[2, j] *= lasting
-        for i in range(d):
-            P[0, i], P[1, i], P[2, i] = P[0, i] + reach * P[1, i], kept * P[1, i], lasting * P[2, i]
-        for i in range(d):
-            P[i, 0], P[i, 1], P[i, 2] = P[i, 0] + reach * P[i, 1], kept * P[i, 1], lasting * P[i, 2]
-        P[0, 0] += walk * gaps[s]
-        P[1, 1] += drift * (1 - kept * kept)
-        P[2, 2] += transient * (1 - lasting * lasting)
-        if weights[s] > 0:
-            variance = 1 / weights[s]
-            for i in range(3, d):
-                seen[i] = basis[s, i - 3]
-            for i in range(d):
-                gain[i] = 0.0
-                for other in range(d):
-                    gain[i] += P[i, other] * seen[other]
-                variance += seen[i] * gain[i]
-            for j in range(width):
-                innovation = means[s, j]
-                for i in range(d):
-                    innovation -= seen[i] * state[i, j]
-                squares += innovation * innovation / variance
-                for i in range(d):
-                    state[i, j] += gain[i] * innovation / variance
-            logs += math.log(variance)
-            for i in range(d):
-                for other in range(d):
-                    P[i, other] -= gain[i] * gain[other] / variance
-        for i in range(d):
-            for j in range(width):
-                states[s, i, j] = state[i, j]
-    return squares, logs

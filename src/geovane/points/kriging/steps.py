@@ -1,6 +1,7 @@
 """The training times in steps, after each of which the level is brought up to date."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -35,11 +36,16 @@ class Steps:
         ends, most = np.unique(ordered), np.clip(len(times) // 8, _LEAST_STEPS, _MOST_STEPS)
         if len(ends) > most:
             # The first steps are short, so that every row with a past has a level.
-            ranks = np.append(2 ** np.arange(int(np.log2(len(times) / most)) + 1), 1) - 1
+            ranks = 2 ** np.arange(int(np.log2(len(times) / most)) + 1) - 1
             ends = np.unique(ordered[np.append(ranks, np.linspace(0, len(times) - 1, most).astype(int))])
         step = np.searchsorted(ends, ordered)
         centres = ends + np.bincount(step, ordered - ends[step]) / np.bincount(step)
         return cls(ends, centres, np.unique([0, *step[(_EPOCHS * len(times)).astype(int)] + 1, len(ends)]))
+
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        """The time since the step before."""
+        return np.diff(self.centres, prepend=self.centres[0])
 
     def holding(self, view: Viewpoint) -> np.ndarray:
         """The step of each training row."""
