@@ -14,7 +14,7 @@ from geovane.layers.buffers import buffers
 from geovane.layers.index import STACK, LayerIndex
 from geovane.layers.layer import Layer
 from geovane.layers.overlay import Overlay
-from geovane.layers.plane import on_plane
+from geovane.layers.plane import as_shapes
 
 
 def around_shapes(
@@ -42,7 +42,7 @@ def around_shapes(
 
     for r, grown in enumerate(buffers(outlines, crs, places, radii)):
         out[:] = 0
-        overlay.fill(on_plane(grown, overlay.plane, overlay.plane, continuous=True), own, out)
+        overlay.fill(as_shapes(grown, overlay.plane, continuous=True), own, out)
         by_class[..., 2 + 3 * r : 4 + 3 * r], by_value[..., 1 + 2 * r : 3 + 2 * r] = classes[..., 1:], values
 
 

@@ -102,7 +102,7 @@ class OverlayEncoder(LayerReader):
             overlay.fill(shapes, (of_rows[positions], of_objects), out[positions])
             return overlay.count_uncovered(shapes)
 
-        if count := sum(map_outlines(fill, rows, self.n_jobs, nanoseconds_per_row=30_000)):
+        if count := sum(map_outlines(fill, rows, self.n_jobs, nanoseconds_per_row=15_000)):
             warn(CountWarning(count, _OUTSIDE_EXTENT))
         return out
 

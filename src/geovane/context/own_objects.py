@@ -105,6 +105,8 @@ def choose_match(
         found, scale = twins >= 0, n_rows / len(some)
         if (distinct := len(np.unique(twins[found]))) < 2:
             continue
+        if found.all() and not layer.value_names and len(layer.names) == 1:
+            return None  # Such a layer tells all rows the same of themselves.
         shares = found.mean(), scale * distinct / n_objects
         if match == "shape" and (max(shares) if distinct >= _FEWEST_TWINS else min(shares)) > 0.5:
             break
@@ -114,9 +116,7 @@ def choose_match(
                 break
     else:
         return None
-    # That no row counts itself needs no warning, if the layer is the rows and holds nothing else.
-    if layer.value_names or len(layer.names) > 1 or min(shares) <= 0.5:
-        warn(CountWarning(round(scale * found.sum()), "had objects of their own in the layer.", _LEFT_OUT))
+    warn(CountWarning(round(scale * found.sum()), "had objects of their own in the layer.", _LEFT_OUT))
     return match
 
 

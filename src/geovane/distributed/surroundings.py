@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from geovane._core.arrays import kernel_array, sample
-from geovane._core.earth.crs import PLANAR, WGS84, to_lonlat, unit_length
+from geovane._core.earth.crs import PLANAR, WGS84, unit_length
 from geovane._core.earth.local_frame import LocalFrame
 from geovane._core.earth.locations import Locations
 from geovane._core.earth.outlines import Outlines
@@ -21,6 +21,7 @@ from geovane.distributed.row_shapes import rows_of, shapes_by_tile
 from geovane.distributed.tasks import Later, fetch, keep, later, share
 from geovane.distributed.tiles import Answer, Cut, Tile, Tiles, gaps, sample_size, tile_rows, with_slack
 from geovane.layers.geometry import outlines_of
+from geovane.layers.index import lonlat_of
 from geovane.layers.layer import Layer
 from geovane.validation.copy_detection import FARTHEST
 
@@ -74,15 +75,7 @@ def _sample_objects(frame: LocalFrame, fraction: float, layer: Layer) -> np.ndar
 
 
 def _in_space(frame: LocalFrame, xy: np.ndarray, crs: str) -> np.ndarray:
-    x, y = map(kernel_array, xy.T)
-    xyz = frame.space(*((x, y) if crs == PLANAR else to_lonlat(x, y, crs)))
-    if not np.isfinite(xyz.sum()):
-        x, y = xy[np.argmin(np.isfinite(xyz).all(axis=0))]
-        raise ValueError(
-            f"The layer has the coordinates ({x:.10g}, {y:.10g}), which are off the Earth in {crs:.40}. "
-            "Is its crs right?"
-        )
-    return xyz
+    return frame.space(*(map(kernel_array, xy.T) if crs == PLANAR else lonlat_of(xy, crs)))
 
 
 def _call(function: Any, *arguments: Any) -> Any:

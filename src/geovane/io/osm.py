@@ -96,7 +96,7 @@ class Extract:
         if not self.keys or not all(isinstance(key, str) and key and "=" not in key for key in self.keys):
             raise ValueError(
                 f"Choose the objects of {path} by tag keys such as 'building', 'highway' or 'shop', "
-                f"not {keys!r}. Pick values, such as shop=pet, afterwards."
+                f"not {keys!r}. On the command line, a table's keys go in --sheet."
             )
         self.window = (
             None if bbox is None else shapely.multipolygons(layer_extent.read_box(bbox, "bbox", True))

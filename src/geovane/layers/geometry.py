@@ -10,7 +10,7 @@ import shapely
 from geovane._core.earth.crs import PLANAR, as_pyproj, unit_length
 from geovane._core.earth.locations import Locations
 from geovane._core.earth.outlines import Outlines, starts
-from geovane._core.errors import check_state
+from geovane._core.errors import RowError, check_state
 from geovane._core.garbage import collector_paused
 from geovane._core.threads import map_ranges
 from geovane._kernels.layer_build import copy_rows
@@ -41,24 +41,32 @@ def outlines_of(locations: Locations) -> Outlines:
 
 def of_shapes(shapes: np.ndarray, bounds: np.ndarray, crs: str, longest: float = 500.0) -> Outlines:
     """Shapes with edges short enough to be straight in space too, and with continents cut into tiles."""
-    if crs == PLANAR:
-        return Outlines.of(shapes)
-    tile = _WIDEST_PART / unit_length(crs)
-    shapes = shapes.copy()
+    tile, longest = (
+        (np.inf, np.inf) if crs == PLANAR else np.array([_WIDEST_PART, longest]) / unit_length(crs)
+    )
     sizes = np.maximum(bounds[:, 2] - bounds[:, 0], bounds[:, 3] - bounds[:, 1])
     if sizes.max(initial=0) > 100 * tile:
         raise ValueError(
             f"A shape in the layer is {sizes.max():.3g} units across, which is off the Earth in {crs:.40}. "
             "Is the crs right?"
         )
-    for row in np.flatnonzero(sizes > tile):
-        shapes[row] = _cut(shapes[row], tile)
+
+    def batch(start: int, stop: int) -> Outlines:
+        some = shapes[start:stop].copy()
+        outlines = Outlines.of(some)
+        try:
+            outlines.check_finite(outlines.xy)
+        except RowError as error:
+            raise RowError(start + error.row, error.problem) from None
+        if len(wide := np.flatnonzero(sizes[start:stop] > tile)):
+            some[wide] = [_cut(shape, tile) for shape in some[wide]]
+            outlines = Outlines.of(some)
+        return outlines.split_edges(longest) if 2 * sizes[start:stop].max() > longest else outlines
 
     def work(first: int, end: int) -> list[Outlines]:
-        batches = (shapes[start : min(start + BATCH, end)] for start in range(first, end, BATCH))
-        return [Outlines.of(batch).split_edges(longest / unit_length(crs)) for batch in batches]
+        return [batch(start, min(start + BATCH, end)) for start in range(first, end, BATCH)]
 
-    return join([batch for some in map_ranges(work, len(shapes), None, grain=8000) for batch in some])
+    return join([batch for some in map_ranges(work, len(shapes), None, grain=16_000) for batch in some])
 
 
 def _cut(shape: shapely.Geometry, tile: float) -> shapely.Geometry:

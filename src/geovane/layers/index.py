@@ -155,15 +155,19 @@ def _order_parts(xyz: np.ndarray, path_starts: np.ndarray, path_kinds: np.ndarra
 def _place(xy: np.ndarray, crs: str, xyz: np.ndarray) -> None:
     """Turn x and y, in the first two columns, into points in space."""
     for start in range(0, len(xyz), _CHUNK):
-        chunk = xy[start : start + _CHUNK]
-        lon, lat = to_lonlat(chunk[:, 0].copy(), chunk[:, 1].copy(), crs)
-        if not np.isfinite(lon.sum() + lat.sum()):
-            x, y = chunk[np.argmin(np.isfinite(lon + lat)), :2]
-            raise ValueError(
-                f"The layer has the coordinates ({x:.10g}, {y:.10g}), which are off the Earth in {crs:.40}. "
-                "Is its crs right?"
-            )
-        place_on_earth(lon, lat, xyz[start : start + _CHUNK])
+        place_on_earth(*lonlat_of(xy[start : start + _CHUNK], crs), xyz[start : start + _CHUNK])
+
+
+def lonlat_of(xy: np.ndarray, crs: str) -> tuple[np.ndarray, np.ndarray]:
+    """A layer's vertices in WGS 84."""
+    lon, lat = to_lonlat(xy[:, 0].copy(), xy[:, 1].copy(), crs)
+    if not np.isfinite(lon.sum() + lat.sum()):
+        x, y = xy[np.argmin(np.isfinite(lon + lat)), :2]
+        raise ValueError(
+            f"The layer has the coordinates ({x:.10g}, {y:.10g}), which are off the Earth in {crs:.40}. "
+            "Is its crs right?"
+        )
+    return lon, lat
 
 
 def _balls(

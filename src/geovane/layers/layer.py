@@ -114,8 +114,12 @@ class Layer:
         if objects.xy is not None:
             outlines = layer_geometry.of_points(*objects.xy)
         else:
-            _check_finite(objects.geometries, rows.present)
-            outlines = layer_geometry.of_shapes(objects.geometries, objects.bounds, objects.crs)
+            try:
+                outlines = layer_geometry.of_shapes(objects.geometries, objects.bounds, objects.crs)
+            except RowError as error:
+                raise RowError(
+                    np.flatnonzero(rows.present)[error.row], f"of the layer {error.problem}"
+                ) from None
         counts = np.bincount(kinds, minlength=len(labels))
         used = [kind for kind, count in zip(labels, counts, strict=True) if count and kind]
         unclassed = np.array([not kind for kind in labels])[kinds]
@@ -402,12 +406,3 @@ class Layer:
     def _bounds(self) -> tuple[float, ...]:
         x, y = self.outlines.xy.T if len(self) else np.zeros((2, 1))
         return x.min(), y.min(), x.max(), y.max()
-
-
-def _check_finite(shapes: np.ndarray, present: np.ndarray) -> None:
-    for start in range(0, len(shapes), layer_geometry.BATCH):
-        batch = shapes[start : start + layer_geometry.BATCH]
-        if not np.isfinite(shapely.get_coordinates(batch)).all():
-            xy, rows = shapely.get_coordinates(batch, return_index=True)
-            row = np.flatnonzero(present)[start + rows[np.argmin(np.isfinite(xy).all(axis=1))]]
-            raise RowError(row, "of the layer has a vertex that is not a number. Repair or drop that object.")

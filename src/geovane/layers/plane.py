@@ -1,5 +1,6 @@
 """Rows and a layer's objects on one map, where their edges are straight and can be overlaid."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from geovane._kernels.layer_build import place_on_earth
 from geovane._kernels.plane import RUN, Blocks, Shapes, describe
 from geovane._kernels.segment import LINE
 from geovane.layers.geometry import same_crs
-from geovane.layers.index import curve_order
+from geovane.layers.index import curve_order, lonlat_of
 from geovane.layers.repair import path_arrays, valid_polygons, within_180
 
 # Square metres in a unit of area on the map of longitude and latitude.
@@ -37,7 +38,9 @@ class PlaneIndex(NamedTuple):
 
     @classmethod
     def build(cls, outlines: Outlines, crs: str, plane: str, n_jobs: int | None) -> "PlaneIndex":
-        shapes = on_plane(outlines, crs, plane, longest=500.0, n_jobs=n_jobs)
+        if moved := not same_crs(crs, plane):
+            outlines = replace(outlines, xy=np.column_stack(lonlat_of(outlines.xy, crs)))
+        shapes = as_shapes(outlines, plane, moved, n_jobs)
         west, south, east, north = shapes.boxes.T
         size = np.maximum(east - west, north - south)
         # A forest among houses would swell their block, so objects of a size go together.
@@ -65,26 +68,21 @@ def _is_even(crs: str, bounds: tuple[float, ...]) -> bool:
     return bool(np.isfinite(scale).all() and np.ptp(scale) < _UNEVEN * scale.min())
 
 
-def on_plane(
-    outlines: Outlines,
-    crs: str,
-    plane: str,
-    longest: float = 200.0,
-    continuous: bool = False,
-    n_jobs: int | None = 1,
-) -> Shapes:
-    """Outlines in `crs` as valid shapes in `plane`. Edges that bend there are split to `longest` metres.
-
-    `continuous` says that no edge in degrees spans more than half the globe, though its numbers may.
-    """
+def on_plane(outlines: Outlines, crs: str, plane: str) -> Shapes:
+    """Rows in `crs` as valid shapes in `plane`."""
     outlines.check_finite(outlines.xy)
     if moved := not same_crs(crs, plane):
-        outlines = outlines.to_crs(crs, plane, longest)
+        outlines = outlines.to_crs(crs, plane, longest=200)  # Such an edge bends by about a millimetre.
         outlines.check_finite(outlines.xy)
-    elif plane != PLANAR and len(outlines) and not continuous:
+    elif plane != PLANAR:
         outlines = outlines.split_edges(10_000 / unit_length(plane))  # Along which the scale is even.
+    return as_shapes(outlines, plane, continuous=moved)
+
+
+def as_shapes(outlines: Outlines, plane: str, continuous: bool, n_jobs: int | None = 1) -> Shapes:
+    """Outlines with short edges, in `plane` already. If `continuous`, they may jump from 180° to -180°."""
     if plane == WGS84:
-        outlines = within_180(outlines, continuous or moved)
+        outlines = within_180(outlines, continuous)
     outlines = valid_polygons(outlines)
     xy, rows = kernel_view(outlines.xy), len(outlines)
     runs = np.tile(_INSIDE_OUT, (len(xy) // RUN + 1, 1))
