@@ -15,13 +15,15 @@ from geovane._core.errors import check_whole, holding_counts
 from geovane._core.inputs.table import Table
 from geovane._core.typing import Column, ColumnNames, CRSLike, Duration, TableLike
 from geovane.layers.binding import HoldsRasters
-from geovane.models.calibration import Evidence, Intervals, Probabilities, blend_weights
 from geovane.models.design import Design, Layout
 from geovane.models.domain import Domain
 from geovane.models.ensemble import Blend, Ensemble, Outcomes, recipes
+from geovane.models.evidence import Evidence, HeldOut, blend_weights
 from geovane.models.extent import Extent
 from geovane.models.inner_splits import InnerSplit, inner_splits
+from geovane.models.intervals import Intervals
 from geovane.models.members import Recipe
+from geovane.models.probabilities import Probabilities
 from geovane.validation.training import Training, batch_of
 from geovane.vectorizer import GeoVectorizer
 from geovane.vectorizer.output import Encoded
@@ -33,7 +35,7 @@ if TYPE_CHECKING:
 
 _BATCH = 2**21  # Features, or members' outputs, that are held at once.
 _LEAST_WEIGHT = 0.04  # A member with less isn't worth its time and its size.
-_HeldOut = list[tuple[np.ndarray, Evidence]]  # For each inner split, its test rows and their evidence.
+_Tested = list[tuple[np.ndarray, Evidence]]  # For each inner split, its test rows and their evidence.
 
 
 class GeoModel(HoldsRasters, GeoEstimator):
@@ -61,6 +63,7 @@ class GeoModel(HoldsRasters, GeoEstimator):
         self.n_jobs = n_jobs
 
     _target_type: str
+    _later_weight = 1.0  # Of a row that is held out for its date, in weighing and calibrating.
 
     def _read_target(self, y: Any, table: Table) -> np.ndarray:
         """The target as the vectorizer and the members are to learn it."""
@@ -74,7 +77,7 @@ class GeoModel(HoldsRasters, GeoEstimator):
         raise NotImplementedError
 
     def _calibrate(
-        self, evidence: Evidence, blended: np.ndarray, outcomes: Outcomes, rows: np.ndarray, design: Design
+        self, held_out: HeldOut, weights: np.ndarray, plan: list[Recipe], design: Design
     ) -> Intervals | Probabilities:
         raise NotImplementedError
 
@@ -144,7 +147,7 @@ class GeoModel(HoldsRasters, GeoEstimator):
         outcomes: Outcomes,
         split: InnerSplit,
         plans: list[list[Recipe]],
-    ) -> _HeldOut:
+    ) -> _Tested:
         """Repeat the fit without a split's test rows, and predict them with their places and without."""
         view, used = training.view, split.train & training.lends
         # One group that is left has no other to see, so its rows see each other.
@@ -167,27 +170,27 @@ class GeoModel(HoldsRasters, GeoEstimator):
     def _blend(
         self,
         plan: list[Recipe],
-        held_out: _HeldOut,
+        drafts: _Tested,
         layout: Layout,
         design: Design,
         outcomes: Outcomes,
         rows: np.ndarray,
     ) -> Blend:
         """Weigh the members on the held-out rows, and fit those that matter to all the `rows`."""
-        tested = np.concatenate([test for test, _ in held_out])
-        evidence = Evidence.join([evidence for _, evidence in held_out])
-        weights = blend_weights(evidence, outcomes.values[tested], outcomes.weights_of(tested))
+        tested, evidence = (
+            np.concatenate([test for test, _ in drafts]),
+            Evidence.join([one for _, one in drafts]),
+        )
+        counts = outcomes.weights_of(tested) * np.where(evidence.ahead > 0, self._later_weight, 1)
+        held_out = HeldOut(evidence, outcomes.values[tested], counts)
+        weights = blend_weights(held_out)
         kept = weights >= _LEAST_WEIGHT
         # A row that sees no earlier row needs a member that reads only its own columns.
         kept[np.argmax(weights + [recipe.reads != "all" for recipe in plan])] = True
-        evidence, weights = (
-            replace(evidence, predictions=evidence.predictions[:, kept]),
-            weights[kept] / weights[kept].sum(),
-        )
-        ensemble = Ensemble.fit(list(compress(plan, kept)), layout, design, outcomes, rows, None, self.n_jobs)
-        return Blend(
-            ensemble, weights, self._calibrate(evidence, evidence.blend(weights), outcomes, tested, design)
-        )
+        plan, weights = list(compress(plan, kept)), weights[kept] / weights[kept].sum()
+        held_out = held_out._replace(evidence=replace(evidence, predictions=evidence.predictions[:, kept]))
+        ensemble = Ensemble.fit(plan, layout, design, outcomes, rows, None, self.n_jobs)
+        return Blend(ensemble, weights, self._calibrate(held_out, weights, plan, design))
 
     def _batches(self, X: TableLike) -> Iterator[Design]:
         self._check_fitted()

@@ -11,9 +11,11 @@ from geovane._core.inputs.target import read_target
 from geovane._core.names import distinct_names
 from geovane._core.typing import TableLike
 from geovane.models.base import GeoModel
-from geovane.models.calibration import Evidence, Probabilities
 from geovane.models.design import Design
 from geovane.models.ensemble import Outcomes
+from geovane.models.evidence import HeldOut
+from geovane.models.members import Recipe
+from geovane.models.probabilities import Probabilities
 from geovane.validation.training import Training
 
 
@@ -67,6 +69,8 @@ class GeoClassifier(ClassifierMixin, GeoModel):
     """
 
     _target_type = "classification"
+    # Later rows share the luck of one or two periods, so each says less than a row that is held out alone.
+    _later_weight = 0.1
 
     def predict(self, X: TableLike) -> np.ndarray:
         """The likeliest class of each row of `X`."""
@@ -93,7 +97,7 @@ class GeoClassifier(ClassifierMixin, GeoModel):
         for blend, rows, part in self._by_blend(design):
             assert isinstance(blend.calibration, Probabilities)
             evidence = blend.ensemble.evidence(part, distance[rows], self.n_jobs)
-            chances[rows] = blend.calibration.apply(evidence, evidence.blend(blend.weights), trust[rows])
+            chances[rows] = blend.calibration.apply(evidence, blend.weights, trust[rows])
         return chances
 
     def _read_target(self, y: Any, table: Table) -> np.ndarray:
@@ -121,7 +125,11 @@ class GeoClassifier(ClassifierMixin, GeoModel):
         return self.classes_[self.outcomes_[rows]]
 
     def _calibrate(
-        self, evidence: Evidence, blended: np.ndarray, outcomes: Outcomes, rows: np.ndarray, design: Design
+        self, held_out: HeldOut, weights: np.ndarray, plan: list[Recipe], design: Design
     ) -> Probabilities:
-        target, weights = outcomes.values[rows], outcomes.weights_of(rows)
-        return Probabilities.fit(evidence, blended, target, weights, self.class_shares_)
+        raw = weights * [recipe.reads == "raw" for recipe in plan]
+        long_run, span = (
+            raw / raw.sum() if raw.any() else weights,
+            np.nanmax(design.time) - np.nanmin(design.time),
+        )
+        return Probabilities.fit(held_out, weights, long_run, self.class_shares_, span)

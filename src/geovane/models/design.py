@@ -60,12 +60,12 @@ class Layout:
         if vectorizer.time is not None:
             moving |= np.char.startswith(names, safe_name(f"{vectorizer.time}_"))
         # Trees carry the last date's state on. For classes, where no level is taken out, the raw members
-        # leave out the date, so that the blend can weigh the long run against the recent past.
-        running = (roles == "time") & (amounts is not None)
+        # leave out all that moves with time, and so stand for the long run.
+        changing = (effects | (roles == "time")) & (amounts is not None or vectorizer.time is None)
         coordinates = len(names) + np.arange(2 * len(encoded.places))
         columns = {
             "all": np.arange(len(names)),
-            "raw": np.append(np.flatnonzero(own | effects | running), coordinates),
+            "raw": np.append(np.flatnonzero(own | changing), coordinates),
             "columns": np.flatnonzero(unlocated),
             "described": np.append(np.flatnonzero(own & ~moving), coordinates),
             "amounts": np.flatnonzero(np.isin(roles, ("estimate", "amount"))),

@@ -9,9 +9,11 @@ from geovane._core.arrays import sample
 from geovane._core.catalogue import saved
 from geovane._core.errors import check_state
 from geovane._core.outliers import fences
-from geovane.models.calibration import Evidence, Intervals, Probabilities
 from geovane.models.design import Design, Layout
+from geovane.models.evidence import Evidence
+from geovane.models.intervals import Intervals
 from geovane.models.members import Examples, Member, Recipe
+from geovane.models.probabilities import Probabilities
 
 _BOOSTED_CLASSES = 10  # Boosting grows a tree for each class in each round.
 

@@ -178,9 +178,8 @@ def fit_forest(examples: Examples, n_trees: int, raw: bool, n_jobs: int | None) 
     from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
     n, classes = len(examples), examples.n_classes
-    leaf = max(
-        (1 if raw else 3) * n / max(examples.information, n / 4), n * max(1, classes / 4) / _FOREST_VALUES
-    )
+    leaf = (1 if raw else 3) * n / max(examples.information, n / 20)
+    leaf = max(leaf, n * max(1, classes / 4) / _FOREST_VALUES)
     return (ExtraTreesClassifier if classes else ExtraTreesRegressor)(
         n_trees,
         max_features=(0.3 if classes else 0.5) if raw else (0.2 if classes or n > 10_000 else 0.33),

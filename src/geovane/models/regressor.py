@@ -15,9 +15,11 @@ from geovane._core.inputs.table import Table
 from geovane._core.inputs.target import read_target
 from geovane._core.typing import ColumnNames, CRSLike, Duration, TableLike
 from geovane.models.base import GeoModel
-from geovane.models.calibration import FITTED_COVERAGE, Evidence, Intervals
 from geovane.models.design import Design
 from geovane.models.ensemble import Outcomes
+from geovane.models.evidence import HeldOut
+from geovane.models.intervals import FITTED_COVERAGE, Intervals
+from geovane.models.members import Recipe
 from geovane.validation.training import Training
 
 if TYPE_CHECKING:
@@ -165,11 +167,10 @@ class GeoRegressor(RegressorMixin, GeoModel):
         return np.array([float(f"{value:.12g}") for value in self._in_units(self.outcomes_[rows])])
 
     def _calibrate(
-        self, evidence: Evidence, blended: np.ndarray, outcomes: Outcomes, rows: np.ndarray, design: Design
+        self, held_out: HeldOut, weights: np.ndarray, plan: list[Recipe], design: Design
     ) -> Intervals:
-        return Intervals.fit(
-            evidence, outcomes.values[rows] - blended[:, 0], outcomes.weights_of(rows), _drift(design)
-        )
+        errors = held_out.target - held_out.evidence.blend(weights)[:, 0]
+        return Intervals.fit(held_out.evidence, errors, held_out.weights, _drift(design))
 
 
 def _drift(design: Design) -> float:
