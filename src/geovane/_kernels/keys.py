@@ -116,8 +116,11 @@ def deal(keys: ndarray, places: ndarray, originals: ndarray, n_folds: int, folds
 
 
 @kernel()
-def in_sample(keys: ndarray, shift: int, share: float, chosen: ndarray) -> None:
-    """Choose the places in a random share of the blocks that are 2**shift squares wide."""
+def in_sample(keys: ndarray, shift: int, share: float, busy: ndarray, chosen: ndarray) -> None:
+    """Choose a random share of the blocks that are 2**shift squares wide, and those of `busy` places."""
     fill, limit = ((1 << shift) - 1) * (ROW + 1), share * 2.0**31
     for i in range(len(keys)):
         chosen[i] = (keys[i] != NOWHERE) & ((mix(keys[i] | fill) >> 32 & 0x7FFFFFFF) < limit)
+    for place in busy:
+        for i in range(len(keys)):
+            chosen[i] |= keys[i] | fill == place | fill

@@ -13,11 +13,12 @@ from geovane._core.earth.cells import CellSystem, on_earth
 from geovane._core.inputs.target import Target
 from geovane._core.outliers import FENCE_SAMPLE, Fences
 from geovane.distributed.exchange import Mail, columns, regroup
+from geovane.distributed.pieces import Piece
 from geovane.distributed.places import Located, Places, sampled
 from geovane.distributed.strips import range_count, range_edges
 from geovane.distributed.tasks import Later, compute, fetch, later, share
 from geovane.distributed.tiles import Answer, sample_size, tile_rows
-from geovane.distributed.training import HeldTraining, Piece
+from geovane.distributed.training import HeldTraining
 from geovane.points.cell_sums import CellSums
 from geovane.points.cell_table import CellTable
 from geovane.points.cell_target import FINEST, CellSettings, look_up, occupied_cells

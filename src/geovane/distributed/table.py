@@ -8,11 +8,12 @@ import numpy as np
 from geovane._core.inputs.reader import Rows
 from geovane._core.inputs.table import Table
 from geovane.distributed.cell_target import PartitionedCells
+from geovane.distributed.copies import TrainingTable
 from geovane.distributed.density import HeldPoints
 from geovane.distributed.places import FIT_SAMPLE, Located, Places
 from geovane.distributed.targets import read_targets
 from geovane.distributed.tasks import Later, keep
-from geovane.distributed.training import HeldTraining, Source
+from geovane.distributed.training import HeldTraining
 
 
 class PartitionedTable:
@@ -49,7 +50,7 @@ class PartitionedTable:
     def cells(self) -> PartitionedCells:
         return PartitionedCells(self._training, self._classes)
 
-    def _read(self, groups: Hashable) -> Source:
-        return Source.read(
+    def _read(self, groups: Hashable) -> TrainingTable:
+        return TrainingTable.read(
             self.places, self._frames, self._head, self._targets and keep(self._targets), groups
         )
