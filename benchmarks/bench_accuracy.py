@@ -1,17 +1,27 @@
-"""Does GeoVectorizer at its defaults give better models? RMSE of log10 price, pooled over five folds."""
+"""Does GeoVectorizer at its defaults give LightGBM a lower error than the raw columns do?
 
+Both sides get the same columns: on the raw side, text as LightGBM's native categories and dates as numbers.
+Errors are pooled over the folds: the RMSE of an amount, or the log loss of classes.
+`python -m benchmarks.bench_accuracy houses` runs one of `PARTS`.
+"""
+
+import sys
 import time
+import warnings
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.linear_model import Ridge
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
-from xgboost import XGBRegressor
 
 import geovane as gv
 from benchmarks.harness import data_file
@@ -21,39 +31,126 @@ KING = (
     "lat long bedrooms bathrooms sqft_living sqft_lot floors waterfront view condition grade yr_built".split()
 )
 RANDOM, BLOCKS = KFold(5, shuffle=True, random_state=0), gv.SpatialKFold(5, "2 km")
+TREES = {"n_estimators": 200, "learning_rate": 0.05, "colsample_bytree": 0.6, "verbose": -1}
+HARMLESS = 1.01
 
 
-def sales(path, columns, price):
-    table = pd.read_csv(path)
-    return table[columns] if columns else table.drop(columns=price), np.log10(table[price].to_numpy())
+def read(name, target, scale=None, columns=None):
+    table = pd.read_csv(name if isinstance(name, Path) else data_file(f"points/{name}.csv"))
+    y = table.pop(target).to_numpy()
+    return table[columns or table.columns], scale(y) if scale else y
 
 
-def trees():
-    return XGBRegressor(n_estimators=400, learning_rate=0.04, subsample=0.8, colsample_bytree=0.6)
-
-
-def report(name, X, y, cv, rivals=()):
-    """Print each model's error and, in brackets, its spread over the folds."""
-    errors = {}
-    for train, test in cv.split(X):
-        raw, vectorizer = (X.iloc[train], X.iloc[test]), gv.GeoVectorizer()
-        ours = vectorizer.fit_transform(raw[0], y[train]), vectorizer.transform(raw[1])
-        for model_name, model, (known, new) in [
-            *((type(rival).__name__, rival, raw) for rival in rivals),
-            ("raw + trees", trees(), [part.select_dtypes("number") for part in raw]),
-            ("ours + trees", trees(), ours),
-            ("ours + ridge", make_pipeline(StandardScaler(), Ridge()), ours),
-        ]:
-            errors.setdefault(model_name, []).append(model.fit(known, y[train]).predict(new) - y[test])
-    scores = (
-        f"{model_name} {rmse(np.concatenate(folds)):.4f} ({np.std([*map(rmse, folds)], ddof=1):.4f})"
-        for model_name, folds in errors.items()
+def native(X):
+    """The raw table as LightGBM takes it."""
+    texts = X.select_dtypes(exclude="number")
+    return X.assign(
+        **{
+            name: pd.to_datetime(column).astype("int64")
+            if "date" in name.lower()
+            else column.astype("category")
+            for name, column in texts.items()
+        }
     )
-    print(f"{name:<30}", *scores, sep="  ", flush=True)
 
 
-def rmse(errors):
-    return np.sqrt(np.mean(errors**2))
+def later_years(dates, years):
+    year = pd.to_datetime(dates).dt.year
+    return [(np.flatnonzero(year < one), np.flatnonzero(year == one)) for one in years]
+
+
+def report(name, X, y, folds, target=None, **settings):
+    """Print the errors of trees on raw columns and on ours, their ratio, and a linear model's on ours."""
+    amounts, raw = y.dtype.kind == "f", native(X)
+    trees = (LGBMRegressor if amounts else LGBMClassifier)(**TREES)
+    linear = make_pipeline(StandardScaler(), Ridge() if amounts else LogisticRegression(max_iter=300))
+    predictions, truth = {}, []
+    for train, test in folds.split(X) if hasattr(folds, "split") else folds:
+        vectorizer = gv.GeoVectorizer(**settings)
+        ours = vectorizer.fit_transform(X.iloc[train], y[train]), vectorizer.transform(X.iloc[test])
+        sides = {
+            "raw": (trees, raw.iloc[train], raw.iloc[test]),
+            "ours": (trees, *ours),
+            "linear": (linear, *ours),
+        }
+        for side, (model, known, new) in (
+            sides | ({} if amounts else {"constant": (DummyClassifier(), *ours)})
+        ).items():
+            model.fit(known, y[train])
+            predictions.setdefault(side, []).append(
+                model.predict(new) if amounts else model.predict_proba(new)
+            )
+        truth.append(y[test])
+    score = rmse if amounts else log_loss
+    errors = {
+        side: score(np.concatenate(truth), np.concatenate(parts)) for side, parts in predictions.items()
+    }
+    ratio = errors["ours"] / errors["raw"]
+    verdict = f"(target {target:g}{'' if ratio <= target else ', MISSED'})" if target else ""
+    scores = (f"{side} {error:.4f}" for side, error in errors.items())
+    print(f"{name:<32}", *scores, f"ours/raw {ratio:.3f} {verdict}", sep="  ", flush=True)
+
+
+def rmse(truth, predicted):
+    return np.sqrt(np.mean((truth - predicted) ** 2))
+
+
+def tables():
+    """Tables on which location has little to add, or the other columns much."""
+    report("Singapore", *read("singapore_resales", "resale_price", np.log), RANDOM, HARMLESS)
+    report("Malta's listings", *read("malta_airbnb", "price", np.log), RANDOM, HARMLESS)
+    report("Tanzania", *read("tanzania_pumps", "status_group"), RANDOM, HARMLESS)
+    X, y = read("west_nile", "WnvPresent")
+    report("West Nile", X, y, RANDOM, HARMLESS)
+    report("West Nile, 2 km blocks", X, y, BLOCKS)
+
+
+def future():
+    """Each year from all earlier ones."""
+    X, y = read("west_nile", "WnvPresent")
+    years = later_years(X["Date"], (2009, 2011, 2013))
+    report("West Nile, later years", X, y, years, HARMLESS)
+    report("West Nile, later years, time=", X, y, years, HARMLESS, time="Date")
+    X, y = read("singapore_resales", "resale_price", np.log)
+    years = later_years(X["date"], (2021, 2022, 2023))
+    report("Singapore, later years", X, y, years)
+    report("Singapore, later years, time=", X, y, years, time="date")
+
+
+def houses():
+    ames = read(Path(__file__).parents[1] / "examples" / "ames.csv", "Sale_Price", np.log10)
+    report("Ames", *ames, RANDOM)
+    report("Ames, 500 m blocks", *ames, gv.SpatialKFold(5, "500 m"))
+    miami, king = (
+        read("miami-housing", "SALE_PRC", np.log10, MIAMI),
+        read("kc_house_data", "price", np.log10, KING),
+    )
+    for name, table in [("Miami", miami), ("King County", king)]:
+        report(name, *table, RANDOM)
+        report(f"{name}, 2 km blocks", *table, BLOCKS)
+    report("Miami, location only", miami[0][MIAMI[:2]], miami[1], RANDOM)
+    noise = np.random.default_rng(0).normal(size=len(miami[1]))
+    report("Miami, noise target", miami[0], noise, RANDOM, HARMLESS)
+
+
+def soil():
+    """A random forest on 155 samples, with a raster's bands as its columns."""
+    samples, grid = (
+        geopandas.read_file(data_file("mapping/meuse.gpkg")),
+        gv.read_raster(data_file("mapping/meuse_grid.tif")),
+    )
+    places, y = samples[["geometry"]], np.log(samples["zinc"].to_numpy())
+    encoders = {"bands": gv.RasterEncoder(grid), "ours": gv.GeoVectorizer(grid)}
+    errors = {}
+    for side, encoder in encoders.items():
+        model, squares = make_pipeline(encoder, RandomForestRegressor(random_state=0)), []
+        for seed in range(3):
+            for train, test in KFold(5, shuffle=True, random_state=seed).split(places):
+                squares.extend(
+                    (model.fit(places.iloc[train], y[train]).predict(places.iloc[test]) - y[test]) ** 2
+                )
+        errors[side] = np.sqrt(np.mean(squares))
+    print(f"{'Meuse, forest':<32}", *(f"{side} {error:.4f}" for side, error in errors.items()), sep="  ")
 
 
 def gpboost_predictions(known, y, new):
@@ -80,34 +177,36 @@ def gpboost_predictions(known, y, new):
     return booster.predict(new, gp_coords_pred=kilometres(new), pred_latent=False)["response_mean"]
 
 
-def race_gpboost(X, y):
+def gaussian_process():
     def ours(known, y, new):
         return (
-            make_pipeline(gv.GeoVectorizer(n_jobs=1), trees().set_params(n_jobs=1)).fit(known, y).predict(new)
+            make_pipeline(gv.GeoVectorizer(n_jobs=1), LGBMRegressor(**TREES, n_jobs=1))
+            .fit(known, y)
+            .predict(new)
         )
 
+    X, y = read("miami-housing", "SALE_PRC", np.log10, MIAMI)
     train, test = next(RANDOM.split(X))
     seconds = []
     ours(X[:500], y[:500], X[:5])
     for name, predict in [("ours + trees", ours), ("GPBoost", gpboost_predictions)]:
         with threadpool_limits(1):
             start = time.perf_counter()
-            error = rmse(predict(X.iloc[train], y[train], X.iloc[test]) - y[test])
+            error = rmse(y[test], predict(X.iloc[train], y[train], X.iloc[test]))
         seconds.append(time.perf_counter() - start)
         print(f"Miami, first fold, one thread: {name} {error:.4f} in {seconds[-1]:.1f} s", flush=True)
     print(f"{seconds[1] / seconds[0]:.1f}x (target 10x)")
 
 
-def main():
-    ames = sales(Path(__file__).parents[1] / "examples" / "ames.csv", None, "Sale_Price")
-    report("Ames", *ames, RANDOM)
-    report("Ames, 500 m blocks", *ames, gv.SpatialKFold(5, "500 m"))
-    miami = sales(data_file("points/miami-housing.csv"), MIAMI, "SALE_PRC")
-    king = sales(data_file("points/kc_house_data.csv"), KING, "price")
-    rivals = XGBRegressor(), ExtraTreesRegressor(random_state=0)
-    report("Miami, location only", miami[0][MIAMI[:2]], miami[1], RANDOM, rivals)
-    for name, table in [("Miami", miami), ("King County", king)]:
-        report(name, *table, RANDOM)
-        report(f"{name}, 2 km blocks", *table, BLOCKS)
-    report("Miami, noise target", miami[0], np.random.default_rng(0).normal(size=len(miami[1])), RANDOM)
-    race_gpboost(*miami)
+PARTS = {part.__name__: part for part in (tables, future, houses, soil, gaussian_process)}
+
+
+def main(parts=PARTS):
+    # The tables have rows with no location, and blocks have categories of their own.
+    with warnings.catch_warnings(action="ignore", category=gv.GeovaneWarning):
+        for part in parts:
+            PARTS[part]()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or PARTS)

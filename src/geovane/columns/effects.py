@@ -47,10 +47,10 @@ class CategoryEffects:
         )
 
     def of(self, codes: np.ndarray, view: Viewpoint) -> np.ndarray:
-        """The (n, k) effects."""
+        """The share of the rows that each category has, then its k effects: (n, 1 + k)."""
         own, whole = self.by_category.seen(codes, view), self.overall.seen(np.zeros_like(codes), view)
-        mean = whole[:, 1:] / np.maximum(whole[:, :1], 1e-300)
-        return (own[:, 1:] - own[:, :1] * mean) / (own[:, :1] + self.smooth)
+        share = own[:, :1] / np.maximum(whole[:, :1], 1e-300)
+        return np.hstack([share, (own[:, 1:] - share * whole[:, 1:]) / (own[:, :1] + self.smooth)])
 
 
 def _shrinkage(codes: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:

@@ -21,7 +21,6 @@ from geovane._core.inputs.table import Table
 
 MAX_CATEGORIES = 30  # The most frequent of a column get an indicator each.
 _ID_NAME = re.compile(r"id$|^id[\W_]|index|unnamed|key$|number$|(^|[\W_])(no|nr|row)$", re.IGNORECASE)
-_WHOLE = re.compile(r"^0*(\d+?)(?:\.0*)?$")
 _TRUTHS = {"true": "1", "false": "0"}
 
 
@@ -88,12 +87,18 @@ def category_key(text: str) -> str:
     ['café noir', '1', '2134', '2134']
     """
     key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    return _TRUTHS.get(key) or _WHOLE.sub(r"\1", key)
+    if (digits := key.removesuffix(".0")).isdigit():
+        return digits.lstrip("0") or "0"
+    return _TRUTHS.get(key, key)
+
+
+def is_named_as_id(name: Hashable) -> bool:
+    return _ID_NAME.search(str(name)) is not None
 
 
 def is_row_id(name: Hashable, values: np.ndarray) -> bool:
     """Whether numbers only tell rows apart: whole, all different, and either consecutive or named as ids."""
-    if len(values) < 20 or not (_ID_NAME.search(str(name)) or np.ptp(values) < 2 * len(values)):
+    if len(values) < 20 or not (is_named_as_id(name) or np.ptp(values) < 2 * len(values)):
         return False
     # Floats can't tell the longest ids apart.
     return bool((values == np.round(values)).all() and (values.min() > 2**53 or pd.Index(values).is_unique))

@@ -13,7 +13,7 @@ from geovane._core.errors import CountWarning, GeovaneWarning, as_list, warn
 from geovane._core.inputs.table import Table
 from geovane._core.memory import allocate
 from geovane._core.names import distinct_names
-from geovane.columns.kinds import MAX_CATEGORIES, kind_of
+from geovane.columns.kinds import MAX_CATEGORIES, is_named_as_id, kind_of
 from geovane.columns.rule import Cells, ColumnRule
 
 MAX_INDICATORS = 2000  # For all of a table's text columns together, though each gets at least one.
@@ -152,7 +152,7 @@ class ColumnPlan:
 
 def _loses_most(rule: ColumnRule, table: Table, rare_count: bool) -> bool:
     """Whether most of a text column's rows are in categories that nothing encodes."""
-    if rule.kind != "text":
+    if rule.kind != "text" or is_named_as_id(rule.name):
         return False
     if rare_count or rule.unique_share > 0.5 or not len(rule.rare):
         return rule.unique_share > 0.5 and len(table.categories(rule.name)[1]) > MAX_CATEGORIES

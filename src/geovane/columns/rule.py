@@ -15,6 +15,8 @@ from geovane._core.inputs.dates import DATE_PARTS, day_comes_first, read_dates
 from geovane._core.inputs.table import Table
 from geovane.columns.kinds import category_key, is_row_id, read_numbers
 
+_LEAST_SHARE = 0.001  # Of the rows, for one of many categories to get an indicator.
+
 
 class Cells(NamedTuple):
     """What reading a column showed, with an entry for each row."""
@@ -54,6 +56,8 @@ class ColumnRule:
         counts = counts[counts > 0].sort_index().sort_values(ascending=False, kind="stable")
         # Among many categories, one that only one row has can teach a model nothing.
         known = (counts[counts > 1] if len(counts) > indicators else counts).index.to_numpy(object)
+        if len(counts) > indicators:
+            indicators = min(indicators, int((counts >= _LEAST_SHARE * counts.sum()).sum()))
         gaps = float(np.mean(codes[used] < 0))
         return cls(
             name,

@@ -26,7 +26,7 @@ _RAREST = 1e-3  # Any rarer value counts as this share.
 _SAMPLE, _BATCH = 5000, 2000
 _QUANTILES = (0.9, 0.97, 0.99, 0.999)  # Of the likeness of neighbours: where a pair may get its full weight.
 # They must remove this share of kriging's squared error, by this many standard errors.
-_LEAST_GAIN, _CLEARLY = 0.02, 3.0
+_LEAST_GAIN, _CLEARLY = 0.01, 3.0
 
 
 @saved("lookalikes")

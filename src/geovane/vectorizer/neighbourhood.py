@@ -18,7 +18,7 @@ from geovane.vectorizer.part import Part, Reading
 from geovane.vectorizer.targets import FEW_CLASSES, Trend
 
 NEIGHBOURS = 10
-_ESTIMATES = ("kriging_estimate", "kriging_share")
+ESTIMATES = ("kriging_estimate", "kriging_share")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,16 +155,17 @@ class Kriged(Learned):
     @cached_property
     def _estimates(self) -> list[int]:
         """Where the estimate is, or the classes' shares. Of two classes, the second says all."""
-        found = [at for at, name in enumerate(self.encoder._feature_names()) if name.startswith(_ESTIMATES)]
+        found = [at for at, name in enumerate(self.encoder._feature_names()) if name.startswith(ESTIMATES)]
         return found[len(found) == 2 :]
 
     def role(self, name: str) -> str:
-        if self.place == 0 and name.startswith(_ESTIMATES):
+        if self.place == 0 and name.startswith(ESTIMATES):
             return "estimate"
-        return "amount" if name.startswith((*_ESTIMATES, "lookalike")) else "target"
+        return "amount" if name.startswith((*ESTIMATES, "lookalike")) else "target"
 
     def wants(self, name: str, values: np.ndarray) -> bool:
-        if self.encoder.classes_ is not None and len(self.encoder.classes_) > FEW_CLASSES:
+        # A share's two parts cost trees more than they gave them.
+        if self.encoder.classes_ is not None:
             return self.role(name) != "target"
         # Training rows all have a small variance, so no model could learn what a large one means.
         return not name.startswith(("kriging_variance", "kriging_level", "kriging_season"))

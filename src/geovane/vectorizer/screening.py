@@ -7,9 +7,9 @@ import numpy as np
 from geovane._core.arrays import sample
 from geovane.validation.training import Training
 from geovane.vectorizer.measures import Coordinates
-from geovane.vectorizer.neighbourhood import Kriged, Neighbours
+from geovane.vectorizer.neighbourhood import ESTIMATES, Kriged, Neighbours
 from geovane.vectorizer.part import Part, Reading, Settled, varies
-from geovane.vectorizer.targets import Effects, averaged
+from geovane.vectorizer.targets import Effects, averaged, class_endings
 
 _SAMPLE = 20_000
 # The share of the trend's squared error that a place must explain, for trees to gain by further views of it.
@@ -29,9 +29,9 @@ def screened(settled: list[Settled], training: Training, reading: Reading) -> li
         assert isinstance(kriged, Kriged) and training.target
         rows = np.flatnonzero(training.lends & reading.places[kriged.place].present)
         rows = rows[sample(len(rows), _SAMPLE)]
-        if len(rows) < _FEWEST_ROWS or not (found := _residuals(kriged, block[:, rows], training, rows)):
+        if len(rows) < _FEWEST_ROWS or not class_endings(training.target):
             continue
-        left, explained = found
+        left, explained = _residuals(kriged, block, training, reading, rows)
         for at, (part, columns) in enumerate(settled):
             if part.place == kriged.place:
                 settled[at] = _screen(part, columns, rows, left, explained)
@@ -39,20 +39,15 @@ def screened(settled: list[Settled], training: Training, reading: Reading) -> li
 
 
 def _residuals(
-    kriged: Kriged, columns: np.ndarray, training: Training, rows: np.ndarray
-) -> tuple[np.ndarray, float] | None:
+    kriged: Kriged, columns: np.ndarray, training: Training, reading: Reading, rows: np.ndarray
+) -> tuple[np.ndarray, float]:
     """What the other columns leave of some rows' targets, and the share of that which the place explains."""
-    assert training.target
-    if not (targets := averaged(replace(training.target, values=training.target.values[rows]))).size:
-        return None
-
-    def named(*stems: str) -> np.ndarray:
-        chosen = [name.startswith(stems) for name in kriged.taken]
-        return columns[chosen].T[:, -targets.shape[1] :]
-
-    trend, estimates = named("kriging_trend"), named("kriging_estimate", "kriging_share")
-    left = targets - (trend if trend.size else targets.mean(axis=0))
-    return left, float(1 - ((targets - estimates) ** 2).sum() / max((left**2).sum(), 1e-300))
+    assert training.target and kriged.unlocated
+    targets = averaged(replace(training.target, values=training.target.values[rows]))
+    trend = kriged.unlocated.predict(reading.covariates[rows, : kriged.n_unlocated], reading.view.take(rows))
+    estimates = columns[[name.startswith(ESTIMATES) for name in kriged.taken]].T[rows]
+    left, errors = (targets - values[:, -targets.shape[1] :] for values in (trend, estimates))
+    return left, float(1 - (errors**2).sum() / max((left**2).sum(), 1e-300))
 
 
 def _screen(part: Part, columns: np.ndarray, rows: np.ndarray, left: np.ndarray, explained: float) -> Settled:

@@ -80,7 +80,7 @@ class Trend(Part):
 @saved("vectorizer-effects")
 @dataclass(frozen=True, kw_only=True)
 class Effects(Part):
-    """The target's means by the categories of one column: zeros, unless they differ by more than chance."""
+    """How common each category of a column is, and its effect: 0 unless they differ by more than chance."""
 
     column: Any
     effects: CategoryEffects
@@ -99,10 +99,10 @@ class Effects(Part):
         return cls(column=column, effects=effects, endings=tuple(class_endings(seen.target)))
 
     def offers(self) -> list[str]:
-        return [f"{self.column}_effect{ending}" for ending in self.endings]
+        return [f"{self.column}_frequency", *(f"{self.column}_effect{ending}" for ending in self.endings)]
 
     def compute(self, reading: Reading) -> np.ndarray:
         return self.effects.of(reading.values.codes[self.column], reading.view).astype(np.float32)
 
     def role(self, name: str) -> str:
-        return "target"
+        return "neighbors" if name == f"{self.column}_frequency" else "target"
