@@ -139,7 +139,8 @@ class LandCoverClassifier(HoldsRasters, PlaceClassifier, GeoEstimator):
         self.weights_ = labelled.trust(
             held_out_blocks(rows.locations, view, patch) if fusion.BOTH in self.sources_ else []
         )
-        self.groups_, self.rare_class_prior_ = training.rows.groups, fusion.RARE_CLASS_PRIOR
+        self.rare_class_prior_, self.sharpness_ = fusion.RARE_CLASS_PRIOR, fusion.SHARPNESS
+        self.groups_ = training.rows.groups
         reach = _LABELS_REACH * self.radius_
         self.places_: LabelledPlaces | None = LabelledPlaces.of(
             rows.locations, labels, reach, self.n_jobs, view.group
@@ -164,7 +165,7 @@ class LandCoverClassifier(HoldsRasters, PlaceClassifier, GeoEstimator):
             neighbours, novelty = self.places_.krige(rows.locations, self.n_jobs, groups)
             votes += _NEIGHBOUR_WEIGHT * neighbours
         votes -= self.rare_class_prior_ * novelty[:, None] * np.log(self.patches_)
-        return rows.restore(softmax(votes, axis=1))
+        return rows.restore(softmax(self.sharpness_ * votes, axis=1))
 
     @property
     def trust_(self) -> dict[str, float]:

@@ -23,10 +23,13 @@ OBJECTS, MEASUREMENTS, BOTH = "objects", "measurements", "both"
 # The models are slow to recognise a new patch of a class that they saw in few, so its prior is raised by
 # this power of the number of patches.
 RARE_CLASS_PRIOR = 0.6
+# A mean of log probabilities is too timid. On held-out blocks of Malta and Raleigh, the likeliest factor was
+# 1.2 to 1.6.
+SHARPNESS = 1.3
 _TREES, _TREES_IN_FOLDS = 150, 40
 _MOST_ROWS_IN_A_FOLD = 4000
 _SHARE_EMPHASIS = 3  # Covered shares carry over to new areas best, so their coefficients are shrunk least.
-_PULL_TO_EQUAL_WEIGHTS = 5.0  # Against a log likelihood in which each patch counts once.
+_PULL_TO_EQUAL_WEIGHTS = 1.0  # Against a log likelihood in which each patch counts once.
 
 Recipe = tuple[str, Callable[[Examples], Voter]]
 

@@ -19,5 +19,6 @@ def _as_voters(parts: Parts) -> None:
         "weights_": np.full(2, 0.5),
         "sources_": ["objects"] * 2,
         "rare_class_prior_": 0.4,
+        "sharpness_": 1.0,
         **dict.fromkeys(["imagery_", "covariates_", "groups_"]),
     }
