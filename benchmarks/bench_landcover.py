@@ -59,7 +59,9 @@ def default(title, crs, *layers, target=None):
 
 
 def network(title, model, encoding, *rasters):
-    return Row(title, MALTA, lambda: build_model([osm(), *(one() for one in rasters)], model, encoding, crs=MALTA))
+    return Row(
+        title, MALTA, lambda: build_model([osm(), *(one() for one in rasters)], model, encoding, crs=MALTA)
+    )
 
 
 ROWS = {
@@ -79,7 +81,9 @@ NETWORKS = {
     "gscm-mixer": network("Malta: GSCM, Mixer", "mixer", "gscm"),
     "gscm-mixer-bands": network("Malta: GSCM and bands, Mixer", "mixer", "gscm", copernicus),
     "channels-perceiver": network("Malta: channels, Perceiver", "perceiver", "channels"),
-    "channels-perceiver-bands": network("Malta: channels and bands, Perceiver", "perceiver", "channels", copernicus),
+    "channels-perceiver-bands": network(
+        "Malta: channels and bands, Perceiver", "perceiver", "channels", copernicus
+    ),
     "gscm-perceiver": network("Malta: GSCM, Perceiver", "perceiver", "gscm"),
     "channels-mixer": network("Malta: channels, Mixer", "mixer", "channels"),
     "objects-perceiver": network("Malta: objects, Perceiver", "perceiver", "objects"),
@@ -99,7 +103,7 @@ def score(row, buffer, n_folds):
     truth, predicted = y[result.tested], classes[result.predictions[result.tested].argmax(axis=1)]
     accuracy, verdict = np.mean(truth == predicted), ""
     if row.target and (buffer, n_folds) == (BUFFERS[row.crs], 5):
-        verdict = f"  (target {row.target:.0%}{', MISSED' * (accuracy < row.target)})"
+        verdict = f"  (target {row.target:.0%}{', MISSED' if accuracy < row.target else ''})"
     print(
         f"{row.title:<38} buffer {buffer:>5,.0f} m  {accuracy:.1%}  kappa {cohen_kappa_score(truth, predicted):.3f}  "
         f"{(time.process_time() - start) / n_folds:3.0f} CPU s a fold{verdict}",
@@ -109,9 +113,15 @@ def score(row, buffer, n_folds):
 
 def main(arguments=()):
     known, parser = ROWS | NETWORKS, argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"by default all but the networks: {' '.join(known)}")
-    parser.add_argument("--buffer", type=float, help="in metres; by default 500 on Malta, and none in Raleigh")
-    parser.add_argument("--folds", type=int, default=5, choices=range(1, 6), help="score only the first so many")
+    parser.add_argument(
+        "rows", nargs="*", metavar="ROW", help=f"by default all but the networks: {' '.join(known)}"
+    )
+    parser.add_argument(
+        "--buffer", type=float, help="in metres; by default 500 on Malta, and none in Raleigh"
+    )
+    parser.add_argument(
+        "--folds", type=int, default=5, choices=range(1, 6), help="score only the first so many"
+    )
     options = parser.parse_args(arguments)
     if unknown := set(options.rows) - set(known):
         parser.error(f"no row is named {', '.join(sorted(unknown))}. Choose from {', '.join(known)}.")

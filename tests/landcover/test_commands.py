@@ -184,13 +184,17 @@ def test_a_cluster_draws_the_same_map(home, tmp_path):
         assert (tmp_path / f"here{end}").read_bytes() == (tmp_path / f"there{end}").read_bytes()
 
 
-def test_a_network_maps_a_layer_whose_classes_differ():
+def test_a_network_maps_a_layer_whose_classes_differ(tmp_path):
     pytest.importorskip("torch")
     layer, X = town.layer_of(TRUTH), TRUTH.centroid
     network = build_model(layer, "mixer", radius=200).set_params(max_epochs=2).fit(X, TRUTH["cover"])
     shop = gv.Layer(X[:1], ["amenity"])
     moved = LandCoverModel.of(network).with_layer(gv.Layer.concat([shop, layer]))
     np.testing.assert_allclose(moved.predict_proba(X), network.predict_proba(X), atol=1e-6)
+    maps.write_map(network, layer, tmp_path / "cover.tif", cell=500)
+    np.testing.assert_array_equal(
+        town.read_map(tmp_path / "cover.tif")[0][-8:, :8][::-1].T.ravel(), network.predict(X)
+    )
     with pytest.warns(gv.GeovaneWarning, match="has no building"):
         fewer = LandCoverModel.of(network).with_layer(layer.drop("building"))
     assert not np.allclose(fewer.predict_proba(X), network.predict_proba(X), atol=1e-6)

@@ -1,4 +1,3 @@
-import pickle
 import signal
 
 import geopandas
@@ -8,7 +7,6 @@ import pytest
 import rasterio
 import shapely
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 
@@ -106,18 +104,35 @@ def test_a_model_says_which_columns_a_map_cant_supply(raster, tmp_path):
     np.testing.assert_allclose(read(path)["prediction"], 13 + 2 * HEIGHT, rtol=1e-4)
 
 
-def test_tiles_may_run_elsewhere_and_their_warnings_come_back_once(raster, tmp_path):
-    def elsewhere(function, shared, items):
-        function, shared, items = pickle.loads(pickle.dumps((function, shared, items)))
-        return [function(shared, item) for item in items]
-
+def test_a_cell_needs_every_band(raster, tmp_path):
     part = write(tmp_path / "part.tif", np.ones((70, 100), "uint8"), cell=20)
-    both = gv.read_raster([raster.files[0].path, part])
-    model = make_pipeline(gv.RasterEncoder(both, crs=CRS), HistGradientBoostingRegressor(max_iter=3))
-    lacking = (np.isfinite(HEIGHT) != (np.indices(HEIGHT.shape) < [[[140]], [[200]]]).all(axis=0)).sum()
-    with pytest.warns(gv.GeovaneWarning, match=f"^{lacking:,} of the map's cells lay off") as caught:
-        gv.write_map(model.fit(PLACES, TARGET), tmp_path / "map.tif", map=elsewhere, preview=False)
-    assert len(caught) == 1
+    gv.write_map(linear(gv.read_raster([part, raster.files[0].path])), tmp_path / "map.tif", preview=False)
+    expected = np.pad(np.isfinite(HEIGHT[:140, :200]), [(0, 10), (0, 100)])
+    np.testing.assert_array_equal(np.isfinite(read(tmp_path / "map.tif")["prediction"]), expected)
+
+
+@pytest.mark.parametrize("kind", ["amounts", "classes"])
+def test_a_geo_models_map_holds_its_table_for_a_date(raster, tmp_path, kind):
+    X, path = PLACES.assign(day=pd.date_range("2020-01-01", periods=80)), tmp_path / "map.tif"
+    options = {"layers": [raster], "time": "day", "crs": CRS}
+    if kind == "amounts":
+        model = gv.GeoRegressor(estimator=LinearRegression(), **options).fit(X, TARGET)
+    else:
+        model = gv.GeoClassifier(estimator=LogisticRegression(), **options).fit(
+            X, np.where(TARGET > 230, 7, 3)
+        )
+    region = WEST + 1000, NORTH - 600, WEST + 1600, NORTH - 500
+    with pytest.raises(ValueError, match="Give the date to map"):
+        gv.write_map(model, path, region=region)
+    grid = gv.write_map(model, path, region=region, time="2020-04-01", level=0.8)
+    cells = pd.DataFrame(dict(zip("xy", grid.centres(*np.indices((10, 60)).reshape(2, -1)), strict=True)))
+    expected = model.predict_table(cells.assign(day=pd.Timestamp("2020-04-01")), level=0.8).astype(float)
+    pd.testing.assert_frame_equal(
+        pd.DataFrame({name: band.ravel() for name, band in read(path).items()}),
+        expected,
+        check_dtype=False,
+        atol=1e-6,
+    )
 
 
 @pytest.mark.parametrize("room", [500, 40_000, 200_000])

@@ -13,6 +13,7 @@ from geovane._core.earth.units import label, several_metres
 from geovane._core.errors import CountWarning, as_list, check_choice, check_state, warn
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
+from geovane._core.names import distinct_names
 from geovane._core.typing import ColumnNames, CRSLike, Distances
 from geovane._kernels.zonal import GREATEST, LEAST, SQUARES, SUM, WEIGHT
 from geovane.context.raster_sampling import Sampler
@@ -217,10 +218,8 @@ class RasterEncoder(GeoEncoder):
         return columns
 
     def _feature_names(self) -> list[str]:
-        return [
-            "_".join(filter(None, [band, stat, radius and label(radius, planar=self.planar_)]))
-            for band, stat, radius in self._columns()
-        ]
+        parts = ([band, stat, r and label(r, planar=self.planar_)] for band, stat, r in self._columns())
+        return distinct_names((), ["_".join(filter(None, one)) for one in parts])
 
     def _check_raster(self, locations: Locations) -> None:
         if not isinstance(self.raster, Raster):

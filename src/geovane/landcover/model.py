@@ -95,7 +95,9 @@ class LandCoverModel:
         cells, own = CellInput.of(model.classifier, {}, None), inputs_of(model.classifier)
         area, crs = data_area(own) if region is None else read_region(region, cells.crs)
         grid = checked(grid_over(area, crs, self.grid or finest_grid(own), cell, crs))
-        job = MapJob(_Cover(model), cells, split_layers(own)[1], grid, grid.adopt(area, crs))
+        job = MapJob(
+            _Cover(model), cells, split_layers(own)[1], grid, grid.adopt(area, crs), needs_every_band=False
+        )
         return job, [path, beside(path)]
 
 

@@ -28,7 +28,8 @@ class CellInput:
     @classmethod
     def of(cls, model: Any, constants: Mapping[Hashable, Any], time: Any) -> Self:
         """Refuses a model that needs columns which are neither its location nor among the constants."""
-        found = list({reader.source: reader for reader in readers(model)}.values())
+        parts = [getattr(part, "vectorizer_", part) for part in members(model)]
+        found = list({reader.source: reader for part in parts for reader in readers(part)}.values())
         if not found:
             raise ValueError(
                 f"A map takes a fitted model that reads a location, and this {type(model).__name__} has no "
@@ -102,6 +103,6 @@ def _needed(model: Any, columns: list[Hashable]) -> Iterator[Hashable]:
                 part, [columns[at] for at in model._transformer_to_input_indices[name] if columns]
             )
     elif isinstance(model, GeoEstimator) and (declared := model._columns_read()) is not None:
-        yield from declared
+        yield from (name for name in declared if name != getattr(model, "groups", None))
     elif model != "drop":
         yield from columns

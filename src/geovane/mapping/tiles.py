@@ -12,7 +12,7 @@ import shapely
 from geovane._core.earth.locations import Locations
 from geovane._core.errors import GeovaneWarning, RowCounts, holding_counts, warn
 from geovane._core.typing import FilePath
-from geovane.context.raster_sampling import has_data
+from geovane.context.raster_sampling import values_at
 from geovane.io.atomic import atomic_writes, check_output
 from geovane.io.geotiff import TILE, read_overview, writing_cog
 from geovane.layers.raster import Raster
@@ -24,13 +24,14 @@ from geovane.mapping.products import Product
 
 @dataclass(frozen=True)
 class MapJob:
-    """What all tiles share. Cells are predicted inside `area` where, if there are rasters, one has data."""
+    """What all tiles share. Cells are predicted inside `area`, where the rasters have data."""
 
     product: Product
     input: CellInput
     rasters: Sequence[Raster]
     grid: Grid
     area: shapely.Geometry  # In the grid's CRS.
+    needs_every_band: bool = True  # Otherwise one is enough.
 
 
 class Tile(NamedTuple):
@@ -51,7 +52,8 @@ def predict_tile(job: MapJob, window: Window) -> Tile:
     x, y = grid.centres(rows, columns)
     kept = on_earth(x, y, grid.crs)
     if job.rasters:
-        kept &= has_data(job.rasters, Locations(grid.crs, xy=(x, y)))
+        present = ~np.isnan(values_at(job.rasters, Locations(grid.crs, xy=(x, y))))
+        kept &= present.all(axis=0) if job.needs_every_band else present.any(axis=0)
     with holding_counts() as counts:
         if kept.any():
             bands[:, rows[kept], columns[kept]] = job.product.predict(
@@ -105,7 +107,7 @@ def write_files(
                     progress(done, len(windows))
             if not predicted:
                 raise ValueError(
-                    "No cell of the map has data. Check the region and its CRS, or use smaller cells."
+                    "No cell of the map has data in every band. Check the region and the rasters."
                 )
         if preview:
             figure = draw_preview(

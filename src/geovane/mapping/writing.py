@@ -41,9 +41,9 @@ def write_map(
     """Write what a model predicts at the centre of every cell, as a Cloud Optimized GeoTIFF.
 
     The file's float32 bands are `prediction`; then `prediction_low` and `prediction_high`, or
-    `probability_{class}`; then `applicable`, as 1 or 0, as far as the model gives them. Classes that are text
-    are numbered from 1, and named in the first band's metadata. Cells outside the region, or where no raster
-    has data, are NaN.
+    `probability_{class}`; then `applicable`, as 1 or 0, as far as the model gives them. Classes that are
+    text are numbered from 1, and named in the first band's metadata. Cells outside the region, or where a
+    band has no data, are NaN.
 
     Memory doesn't grow with the map, which is made a tile at a time. Earlier files are replaced only once the
     new ones are whole.
@@ -71,8 +71,8 @@ def write_map(
     preview : bool, default=True
         Whether to draw the map in a PNG file of the same name too.
     map : callable, optional
-        `map(function, shared, items)` yields `function(shared, item)` for each item in order, from wherever it
-        is computed, as `partial(geovane.distributed.map_with, client)` does. By default, in this process.
+        `map(function, shared, items)` yields `function(shared, item)` for each item in order, from wherever
+        it is computed, as `partial(geovane.distributed.map_with, client)` does. By default, in this process.
     progress : callable, optional
         Called with the number of tiles done, and their total.
 

@@ -16,7 +16,7 @@ from sklearn.utils import check_random_state
 
 from geovane._core.base import GeoEstimator
 from geovane._core.errors import check_state, check_whole
-from geovane._core.inputs.reader import Rows
+from geovane._core.inputs.reader import LocationReader, Rows
 from geovane._core.memory import allocate
 from geovane._core.threads import thread_count
 from geovane.nn.training import Epoch, HoldOut, Schedule, train
@@ -40,6 +40,10 @@ class NetworkEstimator(GeoEstimator):
     device: Any
     verbose: bool
     _fewest_batches: int
+
+    @property
+    def reader_(self) -> LocationReader:  # type: ignore[override]
+        return self.encoder_.reader_
 
     def _architecture(self) -> torch.nn.Module:
         """The network that the fitted state describes, whatever its weights."""

@@ -12,10 +12,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from geovane._core.arrays import sample
+from geovane._core.docstrings import documented
 from geovane._core.earth.local_frame import LocalFrame
 from geovane._core.errors import check_choice
 from geovane._core.inputs.reader import LocationReader
 from geovane._core.inputs.table import Table, as_numbers
+from geovane._core.typing import Column, ColumnNames, CRSLike, TableLike
 
 GREY = "#b8bec6"
 _MOST_DRAWN = 100_000
@@ -33,8 +35,15 @@ _CLASS_COLOURS = [
 ]
 
 
+@documented
 def places(
-    X: Any, values: Any, kind: str = "auto", *, ax: Axes | None = None, location: Any = None, crs: Any = None
+    X: TableLike,
+    values: Column,
+    kind: str = "auto",
+    *,
+    ax: Axes | None = None,
+    location: ColumnNames = None,
+    crs: CRSLike = None,
 ) -> Figure:
     """A map of the rows of `X`, coloured by a target, a feature, residuals or folds.
 
@@ -44,12 +53,20 @@ def places(
         Shapes are drawn as a point on each. Of more than 100,000 rows, a sample is drawn.
     values : array-like
         One for each row. Gaps are grey.
-    kind : {"auto", "amounts", "differences", "classes"}
+    kind : {"auto", "amounts", "differences", "classes"}, default="auto"
         Differences get colours that part at 0. By default, numbers are amounts and all else is classes.
     ax : Axes, optional
         Where to draw. By default, on a new figure.
-    location, crs
-        As for every encoder.
+    {location}
+    {crs}
+
+    Returns
+    -------
+    Figure
+
+    See Also
+    --------
+    geovane.write_map : A model's prediction for every cell.
 
     Examples
     --------
