@@ -104,8 +104,9 @@ def score(row, buffer, n_folds):
     accuracy, verdict = np.mean(truth == predicted), ""
     if row.target and (buffer, n_folds) == (BUFFERS[row.crs], 5):
         verdict = f"  (target {row.target:.0%}{', MISSED' if accuracy < row.target else ''})"
+    kappa = cohen_kappa_score(truth, predicted)
     print(
-        f"{row.title:<38} buffer {buffer:>5,.0f} m  {accuracy:.1%}  kappa {cohen_kappa_score(truth, predicted):.3f}  "
+        f"{row.title:<38} buffer {buffer:>5,.0f} m  {accuracy:.1%}  kappa {kappa:.3f}  "
         f"{(time.process_time() - start) / n_folds:3.0f} CPU s a fold{verdict}",
         flush=True,
     )

@@ -100,7 +100,7 @@ class Imagery:
         found = np.array([has_data([encoder.raster], locations) for encoder in self.encoders])
         if count := int((~found).any(axis=0).sum()):
             warn(CountWarning(count, *OFF_RASTER))
-        return found.any(axis=0)
+        return np.logical_or.reduce(found)
 
     def features(self, locations: Locations) -> np.ndarray:
         scaled = (_unscaled(self.encoders, locations) - self.centre) / self.spread

@@ -156,11 +156,6 @@ class RasterEncoder(GeoEncoder):
         """Some rows, a key as in `_columns`, and the values there. Later ones overwrite earlier ones."""
         grid, classes = sampler.sources[0].file.grid, [self.codes_.get(band.name) for band in bands]
         cells, extremes = cells_of(locations, grid), bool({"min", "max"} & set(self.stats_))
-        for band, codes, values in zip(bands, classes, sampler.values_at(cells), strict=True):
-            yield slice(None), (band.name, None, None), values
-            if codes is not None or self.polygons_:
-                for stat, own in _of_one_pixel(values, codes):
-                    yield slice(None), (band.name, stat, None), own
 
         def batches(chosen: np.ndarray, rings: int) -> list[np.ndarray]:
             """Rows that lie together, as many at a time as the totals have room for."""
@@ -172,18 +167,25 @@ class RasterEncoder(GeoEncoder):
                 chosen = chosen[np.argsort(sampler.tile_numbers(rows, columns))]
             return np.array_split(chosen, 1 + sums // _SUMS_AT_ONCE)
 
-        for part in batches(_polygon_rows(locations), 1):
-            totals = sampler.statistics(Polygons(grid, locations.take(part)), classes, extremes)
-            for band, codes, total in zip(bands, classes, totals, strict=True):
-                covered = total[:, 0, WEIGHT] > 0  # A sliver that covers nothing keeps its point's value.
-                for stat, values in _of_totals(total[covered, 0], codes):
-                    yield part[covered], (band.name, None if stat in ("mean", "mode") else stat, None), values
+        pixels = np.full((len(bands), len(cells)), np.nan) if self.radii_ else sampler.values_at(cells)
         for part in batches(np.arange(len(cells) * bool(self.radii_)), len(self.radii_)):
-            totals = sampler.statistics(Discs(grid, cells[part], self.radii_), classes, extremes)
+            discs = Discs(grid, cells[part], self.radii_)
+            totals, pixels[:, part] = sampler.statistics(discs, classes, extremes)
             for band, codes, total in zip(bands, classes, totals, strict=True):
                 for ring, radius in enumerate(self.radii_):
                     for stat, values in _of_totals(total[:, ring], codes):
                         yield part, (band.name, stat, radius), values
+        for band, codes, values in zip(bands, classes, pixels, strict=True):
+            yield slice(None), (band.name, None, None), values
+            if codes is not None or self.polygons_:
+                for stat, own in _of_one_pixel(values, codes):
+                    yield slice(None), (band.name, stat, None), own
+        for part in batches(_polygon_rows(locations), 1):
+            totals, _ = sampler.statistics(Polygons(grid, locations.take(part)), classes, extremes)
+            for band, codes, total in zip(bands, classes, totals, strict=True):
+                covered = total[:, 0, WEIGHT] > 0  # A sliver that covers nothing keeps its point's value.
+                for stat, values in _of_totals(total[covered, 0], codes):
+                    yield part[covered], (band.name, None if stat in ("mean", "mode") else stat, None), values
 
     def _find_classes(self, locations: Locations) -> Iterator[tuple[str, np.ndarray]]:
         """The codes that each categorical band has at and around the rows."""
@@ -195,8 +197,11 @@ class RasterEncoder(GeoEncoder):
             if self.polygons_:
                 zones.append(Polygons(grid, locations.take(_polygon_rows(locations))))
             found = [sampler.values_at(cells), *(sampler.distinct_values(z, MOST_CLASSES + 1) for z in zones)]
-            for band, *values in zip(bands, *found, strict=True):
-                yield band.name, _check_classes(band.name, np.unique(np.concatenate(values)))
+            for at, band in enumerate(bands):
+                yield (
+                    band.name,
+                    _check_classes(band.name, np.unique(np.concatenate([one[at] for one in found]))),
+                )
 
     def _samplers(self, bands: Sequence[Band]) -> Iterator[tuple[list[Band], Sampler]]:
         """The bands of each file, and what reads them."""

@@ -17,7 +17,7 @@ from geovane._core.earth.locations import Locations
 from geovane._core.earth.outlines import starts
 from geovane._core.threads import map_ranges
 from geovane._kernels.zonal import GREATEST, LEAST, SUM, WEIGHT
-from geovane.context.raster_zones import Zones, cells_of
+from geovane.context.raster_zones import Discs, Zones, cells_of
 from geovane.io.rasters import read_values, reopen
 from geovane.layers.raster import BandSource, Raster
 from geovane.layers.raster_grid import Window
@@ -66,14 +66,25 @@ class Sampler:
 
     def statistics(
         self, zones: Zones, classes: Sequence[np.ndarray | None], extremes: bool
-    ) -> list[np.ndarray]:
-        """For each band, (zones, rings, 5) statistics or, with `classes`, its weight and each of theirs."""
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """For each band, (zones, rings, 5) statistics or, with `classes`, its weight and each of theirs.
+
+        For discs, the pixels at their centres come too, as (bands, zones), which spares a second reading.
+        """
+        pixels = np.full((len(classes), zones.count), np.nan)
         shapes = [(zones.count, zones.rings, 5 if codes is None else 1 + len(codes)) for codes in classes]
         totals = [np.zeros(shape) for shape in shapes]
 
         def measure(
             values: np.ndarray, window: Window, entries: np.ndarray
         ) -> tuple[np.ndarray, list[np.ndarray]]:
+            if isinstance(zones, Discs):
+                owners = zones.owners[entries]
+                columns, rows = zones.cells[owners].T.astype(np.int64) - np.array(
+                    [[window.left], [window.top]]
+                )
+                here = (rows >= 0) & (rows < values.shape[1]) & (columns >= 0) & (columns < values.shape[2])
+                pixels[:, owners[here]] = values[:, rows[here], columns[here]]
             return entries, [
                 zones.statistics(band, window, entries, extremes)
                 if codes is None
@@ -94,7 +105,7 @@ class Sampler:
                         np.minimum(part[..., LEAST], before[..., LEAST], out=part[..., LEAST])
                         np.maximum(part[..., GREATEST], before[..., GREATEST], out=part[..., GREATEST])
                     total[owners] = part if codes is None else part + before
-        return totals
+        return totals, pixels
 
     def distinct_values(self, zones: Zones, most: int) -> list[np.ndarray]:
         """For each band, the values in the windows around some zones; of each window, at most `most`."""

@@ -80,14 +80,18 @@ class Assessment:
 
     @property
     def map_accuracy(self) -> float | None:
-        return self._design and self._design.share(self._mapped == self.truth, self.scored).value
+        return self._design.share(self._mapped == self.truth, self.scored).value if self._design else None
 
     @property
     def map_accuracies(self) -> dict[str, Estimate]:
         if not self._design:
             return {}
         parts = {"land": ~self.samples.at_sea, "sea": self.samples.at_sea}
-        return {name: self._design.share(self._mapped == self.truth, own) for name, own in parts.items() if own.any()}
+        return {
+            name: self._design.share(self._mapped == self.truth, own)
+            for name, own in parts.items()
+            if own.any()
+        }
 
     @property
     def map_classes(self) -> list[ClassAccuracy]:
@@ -104,8 +108,14 @@ class Assessment:
 
     @property
     def verdict_on_patches(self) -> str:
-        few = [name for name, count in zip(self.samples.legend.captions, self.patches, strict=True) if round(count) < FEWEST_PATCHES]
-        return f"In fewer than {FEWEST_PATCHES} patches, too few to be judged: {'; '.join(few)}." if few else ""
+        few = [
+            name
+            for name, count in zip(self.samples.legend.captions, self.patches, strict=True)
+            if round(count) < FEWEST_PATCHES
+        ]
+        return (
+            f"In fewer than {FEWEST_PATCHES} patches, too few to be judged: {'; '.join(few)}." if few else ""
+        )
 
     @property
     def verdict_on_area(self) -> str:
@@ -116,7 +126,9 @@ class Assessment:
             )
         if not self._design:
             return "The accuracy of a map is estimated only when every fold is scored."
-        shares = " and ".join(f"{share.percent()} of the {name}" for name, share in self.map_accuracies.items())
+        shares = " and ".join(
+            f"{share.percent()} of the {name}" for name, share in self.map_accuracies.items()
+        )
         return f"Where there are labels, a map is right on {shares} (95% intervals)."
 
     @property
@@ -128,7 +140,8 @@ class Assessment:
         )
         texts = np.where(np.isnan(scores), "-", np.char.mod("%.2f", scores)).T.tolist()
         return [["class", "samples", "patches", "precision", "recall", "F1"]] + [
-            [legend.captions[at], f"{counts[at]:,}", f"{self.patches[at]:,.0f}", *texts[at]] for at in self._classes
+            [legend.captions[at], f"{counts[at]:,}", f"{self.patches[at]:,.0f}", *texts[at]]
+            for at in self._classes
         ]
 
     @property
@@ -138,11 +151,25 @@ class Assessment:
         for caption, one in zip(self.samples.legend.captions, self.map_classes, strict=False):
             digits = int(np.clip(2 - np.floor(np.log10(one.labelled_area.value)), 0, 6))
             mapped = f"{one.mapped_area.value:,.{digits}f} ± {one.mapped_area.margin:,.{digits}f}"
-            rows.append([caption, f"{one.labelled_area.value:,.{digits}f}", mapped, one.users.percent(), one.producers.percent()])
-        return rows and [["class", "labelled km²", "mapped km²", "user's accuracy", "producer's accuracy"], *rows]
+            rows.append(
+                [
+                    caption,
+                    f"{one.labelled_area.value:,.{digits}f}",
+                    mapped,
+                    one.users.percent(),
+                    one.producers.percent(),
+                ]
+            )
+        return rows and [
+            ["class", "labelled km²", "mapped km²", "user's accuracy", "producer's accuracy"],
+            *rows,
+        ]
 
     def __str__(self) -> str:
-        chosen = ", ".join(f"{name}={value if isinstance(value, str) else format(value, '.4g')}" for name, value in self.settings.items())
+        chosen = ", ".join(
+            f"{name}={value if isinstance(value, str) else format(value, '.4g')}"
+            for name, value in self.settings.items()
+        )
         overall = f"Overall accuracy {self.accuracy:.1%}, kappa {self.kappa:.3f}."
         paragraphs = [
             [self.summary, chosen and f"The search chose {chosen}.", overall],
@@ -179,4 +206,6 @@ def _distance(metres: float) -> str:
 
 def _aligned(table: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ["  ".join([first.ljust(widths[0]), *map(str.rjust, others, widths[1:])]) for first, *others in table]
+    return [
+        "  ".join([first.ljust(widths[0]), *map(str.rjust, others, widths[1:])]) for first, *others in table
+    ]

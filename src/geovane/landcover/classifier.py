@@ -116,7 +116,7 @@ class LandCoverClassifier(HoldsRasters, PlaceClassifier, GeoEstimator):
     def fit(self, X: TableLike, y: Column) -> Self:
         """Learn from the rows that have both a location and a class. Numbers in `y` are classes too."""
         for name in ("voters_", *_CACHES):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         rows = self._read_to_fit(X)
         objects, rasters = split_layers(self.layer)
         rows, self.classes_, labels, training = labelled_rows(self.reader_, rows, y, self.groups)
@@ -161,7 +161,7 @@ class LandCoverClassifier(HoldsRasters, PlaceClassifier, GeoEstimator):
                 votes[part] += weight[:, None] * voter.vote(features, self.n_jobs)
         novelty = np.ones(len(rows))
         if self.places_ is not None and self._labels_hold and len(rows):
-            groups = self.groups_ and rows.select(self.groups_.read(rows.table))
+            groups = rows.select(self.groups_.read(rows.table)) if self.groups_ else None
             neighbours, novelty = self.places_.krige(rows.locations, self.n_jobs, groups)
             votes += _NEIGHBOUR_WEIGHT * neighbours
         votes -= self.rare_class_prior_ * novelty[:, None] * np.log(self.patches_)
@@ -197,7 +197,7 @@ class LandCoverClassifier(HoldsRasters, PlaceClassifier, GeoEstimator):
             if old is not None and not (new is not None and same_objects(new, old)):
                 self.places_ = None
         for name in _CACHES:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         return super().set_params(**params)
 
     def _columns_read(self) -> list[Hashable]:

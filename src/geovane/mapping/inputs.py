@@ -26,14 +26,14 @@ class CellInput:
     columns: list[Hashable]  # All that it was fitted on, if they had names.
 
     @classmethod
-    def of(cls, model: Any, constants: Mapping[Hashable, Any], time: Any) -> Self:
+    def of(cls, model: Any, constants: Mapping[Any, Any], time: Any) -> Self:
         """Refuses a model that needs columns which are neither its location nor among the constants."""
         parts = [getattr(part, "vectorizer_", part) for part in members(model)]
         found = list({reader.source: reader for part in parts for reader in readers(part)}.values())
         if not found:
             raise ValueError(
                 f"A map takes a fitted model that reads a location, and this {type(model).__name__} has no "
-                "fitted part from geovane. Fit a GeoRegressor, a GeoClassifier or a pipeline with an encoder."
+                "fitted part from geovane. Fit a GeoRegressor, or a pipeline with an encoder."
             )
         if len(found) > 1:
             raise ValueError(
@@ -53,8 +53,8 @@ class CellInput:
             raise ValueError(f"The model reads no column {unknown[0]!r}. {known}")
         if lacking := [name for name in needed if name not in constants and name not in dated]:
             raise ValueError(
-                f"The model needs the columns {lacking}, which a map can't supply. Fit it on the location and "
-                "layers alone, or hold each column at one value with constants= (--set COLUMN=VALUE)."
+                f"The model needs the columns {lacking}, which a map can't supply. Fit it on the "
+                "location and layers alone, or hold each at one value with constants= (--set COLUMN=VALUE)."
             )
         if undated := dated - constants.keys():
             raise ValueError(
@@ -75,7 +75,7 @@ class CellInput:
         else:
             pair = to_lonlat(x, y, crs) if self.crs == WGS84 else reproject(x, y, crs, self.crs)
             if not isinstance(source[0], str):
-                return np.column_stack(pair)[:, np.argsort(source)]
+                return np.column_stack(pair if source[0] == 0 else pair[::-1])
             located = dict(zip(source, pair, strict=True))
         # scikit-learn asks for every fitted column by name, even those that it then drops.
         table = pd.DataFrame(dict.fromkeys(self.columns, np.nan) | located | self.constants)

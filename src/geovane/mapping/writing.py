@@ -45,13 +45,13 @@ def write_map(
     text are numbered from 1, and named in the first band's metadata. Cells outside the region, or where a
     band has no data, are NaN.
 
-    Memory doesn't grow with the map, which is made a tile at a time. Earlier files are replaced only once the
-    new ones are whole.
+    Memory doesn't grow with the map, which is made a tile at a time. Earlier files are replaced only once
+    the new ones are whole.
 
     Parameters
     ----------
     model : estimator
-        A fitted `GeoRegressor` or `GeoClassifier`, or any model or pipeline that needs only places and layers.
+        A fitted `GeoRegressor` or `GeoClassifier`, or any other that needs only places and layers.
     path : str or path
         The file to write, ending in `.tif`.
     cell : float or str, optional

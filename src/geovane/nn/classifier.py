@@ -147,7 +147,7 @@ class NetworkClassifier(HoldsRasters, PlaceClassifier, NetworkEstimator):
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. New `rasters` replace those of a fitted network, by band name."""
-        vars(self).pop("_tokeniser", None)
+        self.__dict__.pop("_tokeniser", None)
         return super().set_params(**params)
 
     def _sizes(self, given: dict[str, Any]) -> dict[str, int]:
