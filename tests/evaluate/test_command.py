@@ -124,6 +124,29 @@ def test_layers_features_and_swapped_names(tmp_path, capsys):
     )
 
 
+def test_time_groups_weights_and_names_with_escape_codes(tmp_path, capsys):
+    rng, path, report = np.random.default_rng(0), tmp_path / "a.csv", tmp_path / "report.html"
+    days = pd.date_range("2020-01-01", periods=300).strftime("%d/%m/%Y")
+    table = town(300).assign(listed=days, sold=days, agent=np.arange(300) % 20, w=rng.integers(1, 4, 300))
+    table.assign(**{"\x1b[2Jprice": smooth_field(table), "\x1b]0;size\x07": rng.random(300)}).to_csv(
+        path, index=False
+    )
+    common = [path, "--target", "\x1b[2Jprice", "--features", "kriging", *QUICK, "--folds", "2"]
+    assert evaluate(*common) == 0
+    said = "".join(capsys.readouterr())
+    assert "'listed', 'sold' in --time" in said
+    assert "\x1b" not in said
+    assert "\\x1b[2Jprice" in said
+    options = ["--time", "sold", "--gap", "7d", "--horizon", "60 days", "--groups", "agent", "--weights", "w"]
+    assert evaluate(*common, *options, "--scoring", "neg_mean_absolute_error", "--report", report) == 0
+    assert ", after a gap, with no agent on both sides): mean_abs" in capsys.readouterr().out
+    page, names = report.read_text("utf-8"), {}
+    assert "<h2>Over time</h2>" in page
+    exec(html.unescape(re.findall(r"<pre><code>(.*?)</code>", page, re.DOTALL)[-1]), names)
+    assert "w" not in names["X"]
+    assert {"sold", "7d", "agent"} <= {v for v in names["model"].get_params().values() if isinstance(v, str)}
+
+
 def test_whole_numbers_ask_for_a_target_type_and_then_are_classes(tmp_path, capsys):
     places, path = town(200), tmp_path / "a.csv"
     places.assign(cover=np.where(smooth_field(places) > 0, 11, 21)).to_csv(path, index=False)

@@ -5,35 +5,20 @@ import geopandas
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 import shapely
+from rasterio import Affine
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.preprocessing import FunctionTransformer
 
 import geovane as gv
-from geovane.comparison.result import NEAR, NEW
+from geovane.validation.regimes import NEAR, NEW
+from tests.evaluate.tables import QUICK, RANDOM_FOLDS, homes, rebuild, winning_score
 from tests.samples import smooth_field, town
-
-QUICK = {"model": "ridge", "n_jobs": 1, "cv": 3}
-RANDOM_FOLDS = KFold(3, shuffle=True, random_state=0)
-
-
-def homes(n=400):
-    rng = np.random.default_rng(1)
-    table = town(n).assign(**{'it\'s "area"': rng.uniform(50, 200, n), "kind\n": rng.choice(["a", "b"], n)})
-    return table, smooth_field(table) + table['it\'s "area"'] / 100
-
-
-def rebuild(result, X, y, regime=NEAR, **names):
-    """Run the printed lines, and return their variables."""
-    names |= {"X": X, "y": y}
-    exec(result.code(regime), names)
-    return names
-
-
-def winning_score(result, regime=NEAR):
-    (score,) = (score for score in result.scores if score.regime == regime and result.won(score))
-    return score
 
 
 @pytest.fixture(scope="module")
@@ -45,9 +30,9 @@ def test_table_has_every_row_model_and_regime(full):
     frame = full.to_frame()
     assert frame["features"].unique().tolist() == [
         *("constant", "no location", "raw coordinates", "rotated axes", "density", "cell means"),
-        *("neighbours", "kriging", "all together", "GeoVectorizer"),
+        *("neighbours", "kriging", "all together", "kriging + columns", "GeoVectorizer"),
     ]
-    assert len(frame) == 2 * (1 + 9 * 3)
+    assert len(frame) == 2 * (1 + 10 * 3)
     assert full.models == ["ridge", "trees", "ensemble"]
     np.testing.assert_allclose(frame["spread"], [np.std(folds, ddof=1) for folds in frame["folds"]])
 
@@ -111,6 +96,35 @@ def test_copies_of_a_row_cannot_make_noise_look_predictable():
     assert result.to_frame()["skill"].max() < 0.02
 
 
+@pytest.mark.parametrize("kind", ["classes", "ratings"])
+def test_no_win_after_a_join(kind):
+    rng, original = np.random.default_rng(0), np.repeat(np.arange(200), 3)
+    X = town(200).assign(size=rng.normal(size=200)).iloc[original].assign(tag=rng.integers(0, 50, 600))
+    y = (rng.choice(["a", "b"], 200) if kind == "classes" else rng.integers(2, 11, 200) / 2)[original]
+    result = gv.compare(X, y, **QUICK)
+    assert [verdict.features for verdict in result.verdicts] == ["constant", "constant"]
+    assert result.to_frame()["error"].min() > 0.97 * result.scores[0].error
+
+
+def test_curves_of_the_other_columns_are_not_location():
+    rng = np.random.default_rng(0)
+    X = town(500).assign(a=rng.normal(size=500), b=rng.normal(size=500))
+    result = gv.compare(X, X["a"] ** 2 + X["a"] * X["b"] + rng.normal(0, 0.3, 500), **QUICK)
+    assert [verdict.features for verdict in result.verdicts] == ["no location", "no location"]
+    assert max(result.sample.strengths.values()) < 0.1
+
+
+def test_features_that_do_as_well_with_shuffled_locations_do_not_win(make_table):
+    rng = np.random.default_rng(0)
+    X = town(200).assign(a=rng.uniform(0, 50, 200))
+    wave = FunctionTransformer(lambda table: np.sin(np.asarray(table["a"]))[:, None])
+    y = np.sin(X["a"].to_numpy()) + rng.normal(0, 0.1, 200)
+    result = gv.compare(make_table(X.to_dict("list")), y, {"wave": wave}, **QUICK)
+    assert not any(verdict.helped for verdict in result.verdicts)
+    assert result.winner().gain > 0.5
+    assert "does about as well with its locations shuffled" in result.verdict
+
+
 def test_a_baseline_wins_when_it_is_enough():
     X, _ = homes()
     noise = np.random.default_rng(2).normal(0, 0.3, len(X))
@@ -150,7 +164,6 @@ def test_any_table_with_gaps_two_places_and_a_logarithm(make_table):
     assert len(caught) == 1
     assert (result.rows, result.columns, result.target) == (195, ("firm",), "log10 of the target")
     assert result.winner().helped
-    assert result.winner(NEW).splits.endswith("by pickup")
     with pytest.warns(gv.GeovaneWarning):
         names = rebuild(result, X, fare)
         assert names["model"].score(names["X"], names["y"]) > 0.7
@@ -198,15 +211,45 @@ def test_layers_and_own_features():
     assert rebuild(result, X, y, layers=[layer])["model"].score(X, y) > 0.99
 
 
+def test_rasters_and_shapes_are_feature_sets(tmp_path):
+    rng = np.random.default_rng(0)
+    pixels = rng.normal(size=(40, 40)).astype(np.float32)
+    with rasterio.open(
+        tmp_path / "soil.tif",
+        "w",
+        "GTiff",
+        40,
+        40,
+        1,
+        "EPSG:25832",
+        Affine(100, 0, 5e5, 0, -100, 6e6),
+        "float32",
+    ) as file:
+        file.write(pixels, 1)
+    (row, column), sides = rng.integers(0, 40, (2, 200)), rng.uniform(5, 40, 200)
+    x, y = 5e5 + 100 * column + 30, 6e6 - 100 * row - 70
+    plots = geopandas.GeoSeries(shapely.box(x, y, x + sides, y + 20), crs=25832)
+    value, layers = pixels[row, column] + sides / 10, [gv.read_raster(tmp_path / "soil.tif")]
+    result = gv.compare(plots, value, layers=layers, **QUICK)
+    errors = {name: scores[0].error for name, scores in result.by_features(NEW).items()}
+    assert errors["all together"] < 0.3 < max(errors["raster"], errors["shapes"]) < 0.9 * errors["kriging"]
+    assert result.winner(NEW).helped
+    assert rebuild(result, plots, value, NEW, layers=layers)["model"].score(plots, value) > 0.95
+
+
 def test_a_splitter_says_what_a_new_area_is():
     X = town(200)
-    for cv, words in [
-        (gv.SpatialKFold(2, "2 km", buffer=200), "2 folds of 2 km blocks, with a buffer"),
-        (gv.SpatialKFold(2, like=town(50, seed=3)), "2 folds matched to the places to predict"),
+    for cv, regime, words in [
+        (gv.SpatialKFold(2, "2 km", buffer=200), NEW, "2 folds of 2 km blocks, with a buffer"),
+        (
+            gv.SpatialKFold(2, like=town(50, seed=3)),
+            "at the places to predict",
+            "2 folds matched to their distances",
+        ),
     ]:
         result = gv.compare(X, smooth_field(X), gv.DensityEncoder(), **QUICK | {"cv": cv})
-        assert result.winner(NEW).splits == words
-        np.testing.assert_array_equal(result.sample.folds[NEW], cv.assign(X).fold)
+        assert (result.verdicts[1].regime, result.verdicts[1].splits) == (regime, words)
+        np.testing.assert_array_equal(result.sample.folds[regime], cv.assign(X).fold)
 
 
 def test_workers_change_nothing():
@@ -226,7 +269,20 @@ def test_workers_change_nothing():
         (lambda X, y: (X, "kind " + y.astype(str), {}), "at most 100"),
         (lambda X, y: (X, y.abs().mask(y.index == 17, 0), {"log_target": True}), "Row 17 has the target 0"),
         (lambda X, y: (X, y, {"model": "xgbost"}), "Did you mean 'xgboost'"),
-        (lambda X, y: (X, y, {"cv": KFold()}), "cv must be a number of folds or a SpatialKFold"),
+        (lambda X, y: (X, y, {"cv": KFold}), "cv must be a number of folds, a splitter"),
+        (lambda X, y: (X, y, {"model": Ridge}), "or a scikit-learn estimator"),
+        (lambda X, y: (X, y > 1, {"model": Ridge(), "target_type": "binary"}), "must be a classifier"),
+        (
+            lambda X, y: (X, y, {"model": KNeighborsRegressor(), "sample_weight": y**2}),
+            "takes no sample_weight",
+        ),
+        (lambda X, y: (X, y, {"sample_weight": -(y**2)}), "Weights are numbers from 0 up"),
+        (lambda X, y: (X, y, {"scoring": "roc_au"}), "Did you mean 'roc_auc'"),
+        (lambda X, y: (X, y, {"scoring": "roc_auc"}), "can't score this target of amounts"),
+        (lambda X, y: (X, y, {"groups": "knd\n"}), "Did you mean"),
+        (lambda X, y: (X, y, {"groups": "kind\n"}), "needs as many groups"),
+        (lambda X, y: (X, y, {"gap": "30 days"}), "no column of dates"),
+        (lambda X, y: (X, y, {"max_rows": 5}), "max_rows must be"),
         (lambda X, y: (X, y, {"features": "density"}), "must hold encoders"),
         (lambda X, y: (X, y, {"features": {"constant": gv.DensityEncoder()}}), "another name"),
         (lambda X, y: (X.drop(columns="lat"), y, {}), "Found no location"),

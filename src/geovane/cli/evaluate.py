@@ -1,7 +1,7 @@
 """`geovane evaluate`: which location features help to predict a column."""
 
 import json
-from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,9 +11,10 @@ import geovane
 from geovane.cli import options
 
 if TYPE_CHECKING:
-    from geovane.cli.inputs import Training
+    from geovane.batch.inputs import Training
 
 
+@options.reads_table
 def evaluate(
     table: options.Table,
     target: Annotated[str, Option("--target", metavar="COLUMN", help="The column to predict.")],
@@ -30,6 +31,11 @@ def evaluate(
             "--model", metavar="NAME", help="What runs beside ridge: trees, xgboost, or ridge for nothing."
         ),
     ] = "trees",
+    scoring: Annotated[
+        str | None,
+        Option("--scoring", metavar="NAME", help="The scikit-learn scorer that decides, such as roc_auc."),
+    ] = None,
+    weights: Annotated[str | None, Option("--weights", metavar="COLUMN", help="Each row's weight.")] = None,
     folds: Annotated[int, Option("--folds", metavar="N", min=2, help="The number of folds.")] = 5,
     block: Annotated[
         str | None,
@@ -39,61 +45,77 @@ def evaluate(
             help="The side of a held-out area, such as 2km. By default, it fits the data.",
         ),
     ] = None,
+    groups: options.Groups = None,
+    time: Annotated[
+        str | None,
+        Option(
+            "--time",
+            metavar="COLUMN",
+            help="The dates by which the future is scored. By default, the only such column; '' for none.",
+        ),
+    ] = None,
+    gap: options.Gap = None,
+    horizon: Annotated[
+        str | None,
+        Option("--horizon", metavar="SPAN", help="How far ahead the future is scored, such as '1 year'."),
+    ] = None,
+    max_rows: Annotated[
+        int, Option("--max-rows", metavar="N", help="A larger table is compared on patches of its map.")
+    ] = 50_000,
     report: Annotated[
         Path | None, Option("--report", metavar="FILE", help="Write an HTML page with the scores and maps.")
     ] = None,
     json_path: Annotated[
         Path | None, Option("--json", metavar="FILE", help="Write the scores and the verdict as JSON.")
     ] = None,
-    lat: options.Lat = None,
-    lon: options.Lon = None,
-    x: options.X = None,
-    y: options.Y = None,
-    geometry: options.Geometry = None,
-    crs: options.Crs = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
     jobs: options.Jobs = None,
+    **reading: Any,
 ) -> None:
-    """Score location features, near known places and in new areas.
+    """Score location features: near known places, in new areas and, with dates, in the future.
 
     Every feature set also gets the table's other columns: all of them, unless --columns names some.
     With --columns '' it gets none.
     """
+    from geovane.batch.inputs import Input, read_training
     from geovane.cli.features import build_encoders, layer_paths, read_layers
-    from geovane.cli.inputs import read_training
-    from geovane.cli.messages import progress
-    from geovane.io.atomic import atomic_write, check_output
+    from geovane.cli.messages import progress_bar, reword, show
+    from geovane.io.atomic import atomic_writes, check_output
 
     inputs = [table, *layer_paths(layer)]
+    # Checked now as well as when they are written, since the work between may take minutes.
     outputs = [check_output(path, inputs) for path in (report, json_path) if path]
     if len(set(outputs)) < len(outputs):
         raise ValueError("--report and --json name the same file. Give each its own.")
-    where = options.Where.of(lat, lon, x, y, geometry, crs)
-    reading: dict[str, Any] = {
-        "target": target,
-        "target_type": target_type,
-        "encoding": encoding,
-        "sheet": sheet,
-    }
-    data = read_training(table, where, columns=columns, **reading)
-    layers, located = read_layers(layer), data.where._asdict()
-    with data.file.naming_rows(), progress() as bars:
-        task = bars.add_task("Scoring folds", total=2 * folds)
+    source, names = Input.open(table, **reading), options.column_names(columns)
+    if weights is not None:
+        weights = source.file.column_name(weights)
+        names = None if names is None else [*names, weights]
+    data = read_training(source, target, target_type, names, groups=groups, time=time or None)
+    if weights is not None and weights not in data.X:
+        raise ValueError("--weights must name a column of numbers other than the target.")
+    layers, settings = read_layers(layer), data.settings | ({"time": False} if time == "" else {})
+    located = {key: settings[key] for key in ("location", "crs")}
+    with data.file.naming_rows(), progress_bar() as progress:
         result = geovane.compare(
-            data.X,
+            data.X.drop(columns=weights or []),
             data.y,
             build_encoders(features, layers, **located) or None,
             layers=layers,
             model=model,
             cv=geovane.SpatialKFold(folds, block),
+            gap=gap or 0,
+            horizon=horizon,
+            sample_weight=None if weights is None else data.X[weights],
+            scoring=scoring,
             log_target=log_target,
             target_type=target_type,
+            max_rows=max_rows,
             n_jobs=jobs,
-            progress=lambda done, _: bars.update(task, completed=done),
-            **located,
+            progress=lambda done, total: progress("Scoring folds", done, total),
+            **settings,
         )
-    print(result)
+    result = replace(result, notes=tuple(map(reword, result.notes)))
+    show(result)
 
     texts = {}
     if json_path:
@@ -101,38 +123,42 @@ def evaluate(
     if report:
         from geovane.report import comparison_page
 
-        lines = [*_table_lines(table, data, reading), *_layer_lines(layer, features, data.where.crs)]
+        keywords = {
+            **reading,
+            **located,
+            "target": source.file.column_name(target),
+            "target_type": target_type,
+        }
+        lines = [*_table_lines(table, data, keywords, weights), *_layer_lines(layer, features, source.crs)]
         texts[report] = comparison_page(result, "\n".join(lines))
-    with ExitStack() as drafts:
-        for path, text in texts.items():
-            drafts.enter_context(atomic_write(path)).write_text(text, encoding="utf-8")
+    with atomic_writes(list(texts), inputs) as drafts:
+        for draft, text in zip(drafts, texts.values(), strict=True):
+            draft.write_text(text, encoding="utf-8")
     for path in texts:
-        print(f"Wrote {path}")
+        show(f"Wrote {path}")
 
 
-def _table_lines(path: Path, data: "Training", reading: dict[str, Any]) -> list[str]:
+def _table_lines(path: Path, data: "Training", keywords: dict[str, Any], weights: str | None) -> list[str]:
     """Python that reads `X` and `y` as this command did."""
-    from geovane.io.frames import axes_as_told
+    from geovane._core.inputs.frames import axes_as_told
 
-    target = data.file.column_name(reading["target"])
-    settings = {**data.where._asdict(), **reading, "target": target}
+    columns = [name for name in data.X.columns if name != weights]
     lines = [
-        f"table = {_call('read_table', str(path), settings)}",
-        f"X, y = table[{data.X.columns.tolist()!r}], table[{target!r}]",
+        f"table = {_call('read_table', str(path), keywords)}",
+        f"X, y = table[{columns!r}], table[{keywords['target']!r}]",
+        *[f"sample_weight = table[{weights!r}]"] * (weights is not None),
     ]
-    if data.where.location and axes_as_told(data.table, data.where.location) is not data.table:
-        first, second = data.where.location
+    if (location := keywords["location"]) and axes_as_told(data.table, location) is not data.table:
+        first, second = location
         lines.append(f"X = X.rename(columns={ {first: second, second: first}!r})")
     return lines
 
 
 def _layer_lines(layers: list[str] | None, features: list[str] | None, crs: str | None) -> list[str]:
     """Python that reads the other files that encoders were given."""
-    from geovane.cli.features import layer_call, parse
+    from geovane.cli.features import layer_files, parse
 
-    calls = [
-        _call(read.__name__, str(path), settings) for read, path, settings in map(layer_call, layers or ())
-    ]
+    calls = [_call(file.reader.__name__, file.path, file.options) for file in layer_files(layers)]
     references = [settings.get("references") for _, settings in map(parse, features or ())]
     return [f"layers = [{', '.join(calls)}]"] * bool(calls) + [
         f"references = {_call('read_table', path, {'crs': crs})}.geometry"

@@ -1,22 +1,24 @@
 """Scores from held-out rows, and whether one beats another by more than the noise."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from geovane._core.inputs.target import Target
-from geovane.comparison.regimes import Regime
-from geovane.comparison.result import BASELINES, CONSTANT, NO_LOCATION, RAW, Score, Verdict
-from geovane.comparison.trial import Entry, Trial
+from geovane.comparison.metrics import HeldOut, Metric
+from geovane.comparison.result import BASELINES, CONSTANT, NO_LOCATION, PLACEBO, RAW, Score, Verdict
+from geovane.comparison.trial import Entry
+from geovane.validation.regimes import Regime
 
-_FALSE_ALARMS = 0.025  # In each of the two regimes.
+FALSE_WINS = 0.05  # The chance of any win, in all regimes together, where location is of no use.
 # With enough rows any difference is significant, but another seed would move it this far.
-_LEAST_GAIN = 0.005
-_FOLDS_TO_WIN = 0.8
-_WORTH_A_WORD = 0.02
+LEAST_GAIN = 0.005
+# The same for a single fit, whose luck no other fold evens out.
+_EARLY_GAIN = 0.02
+_FOLDS_TO_WIN, _MOST_FOLDS = 0.8, 5
+_SHUFFLED_CLUSTERS = 200
 _NO_GAIN = {
     CONSTANT: "nothing predicts clearly better than a constant",
     NO_LOCATION: "location adds nothing clear to the other columns",
@@ -24,87 +26,154 @@ _NO_GAIN = {
 }
 
 
-@dataclass(frozen=True)
+class Lead(NamedTuple):
+    """One entry against another, on the folds that both ran. Gains are shares of the other's error."""
+
+    gain: float
+    noise: float  # The standard error of `gain`.
+    freedom: float
+    folds_won: float  # As a share.
+    is_final: bool  # Whether those are all the folds.
+
+    def is_clear(self, level: float) -> bool:
+        """Whether it is enough to matter, holds in nearly every fold, and passes a one-sided t-test."""
+        return bool(
+            self.gain > (LEAST_GAIN if self.is_final else _EARLY_GAIN)
+            and self.folds_won >= _FOLDS_TO_WIN
+            and self.gain > self.noise * stats.t.isf(level, self.freedom)
+        )
+
+
+class _Parts(NamedTuple):
+    folds: np.ndarray  # An entry's error in each fold, or in each fifth of many.
+    without: np.ndarray  # Its error without each cluster of rows.
+    well_filled: float  # The effective number of clusters.
+
+
+@dataclass
 class Contest:
-    """All folds of one regime."""
+    """The results of one regime. Each entry has run its first so many folds."""
 
     regime: Regime
-    trials: list[Trial]
-    target: Target
+    metric: Metric
+    level: float  # This regime's share of `FALSE_WINS`.
+    predictions: dict[Entry, list[np.ndarray]] = field(default_factory=dict)
+    beat_placebo: bool | None = None
+    _errors: dict[tuple[Entry, int], float] = field(default_factory=dict)
+    _parts: dict[tuple[Entry, int, bool], _Parts] = field(default_factory=dict)
 
-    def outcomes(self, entry: Entry) -> np.ndarray:
-        """For each row, target - prediction, or the probability of its true class."""
-        outcomes = np.empty(len(self.target.values))
-        for trial, (_, test) in zip(self.trials, self.regime.splits, strict=True):
-            outcomes[test] = trial.outcomes[entry]
-        return outcomes
+    def held(self, entry: Entry, folds: int | None = None) -> HeldOut:
+        parts = self.predictions[entry][:folds]
+        tests = [test for _, test in self.regime.splits[: len(parts)]]
+        fold = np.repeat(np.arange(len(tests)), list(map(len, tests)))
+        return HeldOut(np.concatenate(tests), fold, np.concatenate(parts))
 
-    @cached_property
-    def scores(self) -> dict[Entry, Score]:
-        return {entry: self._score(entry) for entry in self.trials[0].outcomes}
+    def error(self, entry: Entry, folds: int | None = None) -> float:
+        folds = folds or len(self.predictions[entry])
+        if (entry, folds) not in self._errors:
+            self._errors[entry, folds] = self.metric.error(self.held(entry, folds))
+        return self._errors[entry, folds]
 
-    @cached_property
     def best(self) -> dict[str, Entry]:
-        """Each feature set with its best model, from the lowest error to the highest."""
-        best: dict[str, Entry] = {}
-        for entry in sorted(self.scores, key=lambda entry: self.scores[entry].error):
+        """Each feature set that is still running, with its best model, from the lowest error up."""
+        most, best = max(map(len, self.predictions.values())), dict[str, Entry]()
+        running = [entry for entry, parts in self.predictions.items() if len(parts) == most]
+        for entry in sorted(running, key=lambda entry: np.nan_to_num(self.error(entry), nan=np.inf)):
             best.setdefault(entry[0], entry)
-        return best
+        return {name: entry for name, entry in best.items() if name != PLACEBO}
 
-    @cached_property
+    def leaders(self) -> tuple[Entry, Entry]:
+        """The best of the location features, and of the baselines."""
+        best = self.best()
+        ours, theirs = (
+            next(e for n, e in best.items() if (n in BASELINES) == side) for side in (False, True)
+        )
+        return ours, theirs
+
+    def lead(self, entry: Entry, other: Entry) -> Lead:
+        """The standard error is a jackknife over blocks, since neighbours err together."""
+        folds = min(len(self.predictions[one]) for one in (entry, other))
+        ours, theirs = (self._errors_by_part(one, folds, other[0] == PLACEBO) for one in (entry, other))
+        scale, saved = abs(self.error(other, folds)) or np.inf, theirs.without - ours.without
+        return Lead(
+            gain=(self.error(other, folds) - self.error(entry, folds)) / scale,
+            noise=math.sqrt(len(saved) - 1) * saved.std() / scale if len(saved) else np.inf,
+            freedom=max(min(ours.well_filled, len(saved)) - 1, 1),
+            folds_won=float(np.mean(~(theirs.folds <= ours.folds))),
+            is_final=folds == len(self.regime.splits),
+        )
+
+    def _errors_by_part(self, entry: Entry, folds: int, shuffled: bool) -> _Parts:
+        if (key := (entry, folds, shuffled)) not in self._parts:
+            held, regime = self.held(entry, folds), self.regime
+            # Where locations are random, as a placebo's test supposes, blocks mean nothing.
+            labels = regime.observations % _SHUFFLED_CLUSTERS if shuffled else regime.areas
+            _, clusters, sizes = np.unique(labels[held.rows], return_inverse=True, return_counts=True)
+            merged = (held.take(held.fold % _MOST_FOLDS == one) for one in range(min(folds, _MOST_FOLDS)))
+            self._parts[key] = _Parts(
+                np.array(list(map(self.metric.error, merged))),
+                self.metric.jackknife(held, clusters) if len(sizes) > 1 else np.empty(0),
+                len(clusters) ** 2 / float(sizes @ sizes),
+            )
+        return self._parts[key]
+
+    @property
+    def tries(self) -> list[Entry]:
+        """The best of many looks good by luck alone, so each one that was tried raises the bar."""
+        return [entry for entry in self.predictions if entry[0] not in (*BASELINES, PLACEBO)]
+
     def winner(self) -> Entry:
         """The lowest error, unless a baseline is within the noise of it: then the simplest such baseline."""
-        top = next(iter(self.best.values()))
-        baselines = (self.best[name] for name in BASELINES if name in self.best)
-        # The best of many looks good by luck alone, so each one that was tried raises the bar.
-        return next((entry for entry in baselines if not self.beats(top, entry, len(self.best) - 1)), top)
-
-    def beats(self, entry: Entry, other: Entry, tries: int) -> bool:
-        """Whether `entry` wins by enough to matter, in nearly every fold, and across the map.
-
-        The last is a one-sided t-test of the rows' paired losses. Neighbours err together, so the standard
-        error is clustered by block, with as many degrees of freedom as there are well-filled blocks.
-        """
-        ours, theirs = self.scores[entry], self.scores[other]
-        wins = np.count_nonzero(np.less(ours.folds, theirs.folds))
-        if ours.error >= theirs.error * (1 - _LEAST_GAIN) or wins < _FOLDS_TO_WIN * len(ours.folds):
-            return False
-        saved, areas = self._losses(other) - self._losses(entry), self.regime.areas
-        blocks = 1 / np.sum((np.bincount(areas) / len(areas)) ** 2)
-        freedom = max(blocks - 1, 1)
-        noise = np.linalg.norm(np.bincount(areas, saved - saved.mean())) * math.sqrt(1 + 1 / freedom)
-        return bool(saved.sum() > noise * stats.t.isf(_FALSE_ALARMS / tries, freedom))
+        best, level = self.best(), self.level / len({name for name, _ in self.tries})
+        top = self.leaders()[1] if self.beat_placebo is False else next(iter(best.values()))
+        baselines = (best[name] for name in BASELINES if name in best)
+        return next((entry for entry in baselines if not self.lead(top, entry).is_clear(level)), top)
 
     def verdict(self, imports: str, lines: str) -> Verdict:
-        features, model = self.winner
-        baseline = next(entry for name, entry in self.best.items() if name in BASELINES)
-        leader, *rivals = (entry for name, entry in self.best.items() if name not in BASELINES)
-        to_beat = self.scores[baseline].error
-        gain = 1 - self.scores[leader].error / to_beat if to_beat else 0.0
-        helped = features not in BASELINES
-        ties = tuple(rival[0] for rival in rivals if helped and not self.beats(leader, rival, 1))
+        (features, model), (leader, baseline) = self.winner(), self.leaders()
+        gain, helped = self.lead(leader, baseline).gain, features not in BASELINES
+        rivals = {name: self._best_of(name) for name, _ in self.tries if helped and name != features}
+        ties = tuple(name for name, rival in rivals.items() if self._is_tie(self.lead(leader, rival)))
         if helped:
             against = {CONSTANT: "a constant", NO_LOCATION: "the other columns alone", RAW: RAW}[baseline[0]]
             whose = f"{features}, tied with {len(ties)} more" if ties else features
             finding = f"location features give {gain:.1%} less error than {against} (best: {whose})"
         else:
-            lead = f" ({leader[0]} leads by {gain:.1%}, which could be chance)" * (gain >= _WORTH_A_WORD)
-            finding = _NO_GAIN[features] + lead
+            doubt = "which could be chance"
+            if self.beat_placebo is False:
+                doubt = "but does about as well with its locations shuffled"
+            finding = _NO_GAIN[features] + f" ({leader[0]} leads by {gain:.1%}, {doubt})" * (
+                gain >= _EARLY_GAIN
+            )
         name, splits = self.regime.name, self.regime.description
         return Verdict(name, splits, features, model, helped, gain, ties, finding, imports, lines)
 
-    def _losses(self, entry: Entry) -> np.ndarray:
-        outcomes = self.outcomes(entry)
-        return outcomes**2 if self.target.classes is None else -np.log(outcomes)
+    def scores(self, names: list[str]) -> list[Score]:
+        """The constant's, then those of the named feature sets."""
+        return [
+            self._score(entry)
+            for name in (CONSTANT, *names)
+            for entry in self.predictions
+            if entry[0] == name
+        ]
+
+    def _best_of(self, name: str) -> Entry:
+        return min((entry for entry in self.predictions if entry[0] == name), key=self.error)
+
+    def _is_tie(self, lead: Lead) -> bool:
+        """A set that was dropped after a few folds is no tie if it trailed by much."""
+        return not lead.is_clear(self.level) and (lead.is_final or lead.gain <= _EARLY_GAIN)
 
     def _score(self, entry: Entry) -> Score:
-        losses = self._losses(entry)
-        means = np.array([losses.mean(), *(losses[test].mean() for _, test in self.regime.splits)])
-        if self.target.classes is None:
-            errors, skill = np.sqrt(means), 1 - means[0] / self.target.values.var()
-        else:
-            errors, skill = means, sum(trial.hits[entry] for trial in self.trials) / len(losses)
-        error, *folds = errors.tolist()
-        return Score(
-            self.regime.name, *entry, error, float(np.std(folds, ddof=1)), tuple(folds), float(skill)
-        )
+        held, ran = self.held(entry), len(self.predictions[entry])
+        error, measures = self.error(entry), self.metric.measures(held)
+        folds = [self.metric.error(part) for part in held.folds()]
+        if cut_short := ran < len(self.regime.splits):
+            # Folds differ more than entries do, so its figures are carried over from one that ran them all.
+            guide = self.leaders()[entry[0] in BASELINES]
+            error *= self.error(guide) / (self.error(guide, ran) or 1)
+            whole, part = (self.metric.measures(self.held(guide, some)) for some in (None, ran))
+            measures = {name: value + whole[name] - part[name] for name, value in measures.items()}
+        defined = [one for one in folds if not math.isnan(one)]
+        spread = float(np.std(defined, ddof=1)) if len(defined) > 1 and not cut_short else None
+        return Score(self.regime.name, *entry, error, spread, tuple(defined), cut_short=cut_short, **measures)

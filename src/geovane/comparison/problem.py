@@ -1,11 +1,12 @@
 """The table and the target of a comparison, read and checked once."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from narwhals import dependencies
 from sklearn.utils import _safe_indexing
 
 from geovane._core.earth.crs import read_crs
@@ -14,6 +15,7 @@ from geovane._core.inputs.location_columns import Source, candidate_sources, nam
 from geovane._core.inputs.reader import LocationReader, Rows, distinct_sources, only_source
 from geovane._core.inputs.table import Table
 from geovane._core.inputs.target import Target, read_target, refuse_giveaway
+from geovane.validation.training import read_weights
 
 MIN_ROWS = 30
 MAX_CLASSES = 100  # Boosting grows a tree for each class at each step.
@@ -25,42 +27,90 @@ class Place:
 
     name: str  # Such as "pickup". Empty where there is only one.
     keywords: dict[str, Any]  # What an encoder needs in order to find it.
+    reader: LocationReader
     rows: Rows
 
 
 @dataclass(frozen=True)
 class Problem:
-    """The rows that have a target."""
+    """A row with a weight of 0 has no target here."""
 
     table: Table
     target: Target
+    weights: np.ndarray | None
     name: str
+    is_log: bool
     places: list[Place]
-    columns: list[Hashable]  # Those that hold no location.
-    lines: list[str]  # Python that does to the user's `X` and `y` what was done here.
+    columns: list[Hashable]  # Those that hold neither a location nor the groups.
+    settings: dict[str, Any]  # For an encoder of the whole table: location, crs, groups and target_type.
+    lines: list[str]  # Python that does to the user's `X` and `y` what is done here.
 
     @classmethod
-    def read(cls, X: Any, y: Any, log_target: bool, target_type: str, location: Any, crs: Any) -> "Problem":
-        table = Table(X)
+    def read(
+        cls, X: Any, y: Any, sample_weight: Any, log_target: bool, target_type: str, **settings: Any
+    ) -> Self:
+        table, location, crs = Table(X), settings["location"], settings["crs"]
         target = read_target(y, table, "regression" if log_target and target_type == "auto" else target_type)
         (name,) = Table(y).names
         name, lines = name if isinstance(name, str) and name else "the target", []
+        if (weights := read_weights(sample_weight, len(table))) is not None:
+            target = Target(np.where(weights > 0, target.values, np.nan), target.classes)
+        if not target.known.all():
+            lines += _dropping_lines(table, weights is not None)
         if log_target:
             target, name = _logarithm(target), f"log10 of {name}"
             lines.append("y = np.log10(np.asarray(y, float))")
 
         sources, columns = _split_columns(table, location, crs)
-        # Reading the whole table first gives errors the user's own row numbers.
-        places = _read_places(table, sources, location, crs)
+        if settings["groups"] is not None:
+            table.column(settings["groups"])
+            columns = [column for column in columns if column != settings["groups"]]
+        places = []
+        for source in sources:
+            if several := len(sources) > 1:
+                location = source if len(source) > 1 else source[0]
+            found = LocationReader.fit(table, source, crs, quiet=True)
+            places.append(Place(stem(source) if several else "", {"location": location, "crs": crs}, *found))
         _check_target(target, places[0].rows)
-        if not target.known.all():
-            known = np.flatnonzero(target.known)
-            table, target = Table(_safe_indexing(table.native, known)), target.take(known)
-            places = _read_places(table, sources, location, crs)
-            some = "[known]" if isinstance(table.native, pd.DataFrame | np.ndarray) else ".filter(known)"
-            lines += ["known = pd.notna(np.asarray(y))", f"X, y = X{some}, np.asarray(y)[known]"]
-        refuse_giveaway(table, columns, target, columns)
-        return cls(table, target, name, places, columns, lines)
+        refuse_giveaway(table, columns, target)
+        settings["target_type"] = target.kind
+        return cls(table, target, weights, name, log_target, places, columns, settings, lines)
+
+    def take(self, rows: np.ndarray) -> Self:
+        if len(rows) == len(self.table):
+            return self
+        table = Table(_safe_indexing(self.table.native, rows))
+        places = [replace(place, rows=place.reader.read(table, quiet=True)) for place in self.places]
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, table=table, target=self.target.take(rows), weights=weights, places=places)
+
+    @property
+    def location_columns(self) -> list[Hashable]:
+        return [name for name in self.table.names if name not in (*self.columns, self.settings["groups"])]
+
+
+def with_columns_of(X: Any, other: Any, names: list[Hashable]) -> Any:
+    """A copy of a table, in which the named columns are those of another with as many rows."""
+    if dependencies.is_polars_dataframe(X):
+        return X.with_columns(other.select(names))
+    if dependencies.is_pyarrow_table(X):
+        return X.from_arrays([(other if n in names else X)[n] for n in X.column_names], schema=X.schema)
+    X = X.copy()
+    for name in names:
+        if isinstance(X, pd.DataFrame):
+            X[name] = other[name].array
+        else:
+            X[:, name] = other[:, name]
+    return X
+
+
+def _dropping_lines(table: Table, weighted: bool) -> list[str]:
+    some = "[known]" if isinstance(table.native, pd.DataFrame | np.ndarray) else ".filter(known)"
+    return [
+        "known = pd.notna(np.asarray(y))" + " & (np.asarray(sample_weight) > 0)" * weighted,
+        f"X, y = X{some}, np.asarray(y)[known]",
+        *["sample_weight = np.asarray(sample_weight)[known]"] * weighted,
+    ]
 
 
 def _logarithm(target: Target) -> Target:
@@ -85,16 +135,6 @@ def _split_columns(table: Table, location: Any, crs: Any) -> tuple[list[Source],
         sources = [named_source(table, location)]
         taken = sources + [source for source in candidate_sources(table) if len(source) == 1]
     return sources, [name for name in table.names if not any(name in source for source in taken)]
-
-
-def _read_places(table: Table, sources: list[Source], location: Any, crs: Any) -> list[Place]:
-    places = []
-    for source in sources:
-        if several := len(sources) > 1:
-            location = source if len(source) > 1 else source[0]
-        _, rows = LocationReader.fit(table, source, crs, quiet=True)
-        places.append(Place(stem(source) if several else "", {"location": location, "crs": crs}, rows))
-    return places
 
 
 def _check_target(target: Target, rows: Rows) -> None:

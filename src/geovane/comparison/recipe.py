@@ -2,7 +2,10 @@
 
 import inspect
 import math
+import sys
+import textwrap
 from collections import defaultdict
+from datetime import timedelta
 from itertools import takewhile
 from typing import Any
 
@@ -13,6 +16,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 import geovane
+from geovane.comparison.models import takes_weights
 
 _WIDTH = 92
 _ALIASES = {"np.": "import numpy as np", "pd.": "import pandas as pd"}
@@ -25,13 +29,17 @@ class Recipe:
     their `id`, and any other takes the name of its parameter.
     """
 
-    def __init__(self, variables: dict[int, str]) -> None:
-        self.variables = variables
+    def __init__(self, variables: dict[int, str], weighted: bool) -> None:
+        self.variables, self.weighted = variables, weighted
         self.imported: dict[str, set[str]] = defaultdict(set)
 
     def write(self, estimator: Any, preparation: list[str]) -> tuple[str, str]:
         """The imports, and the lines that fit `estimator` to `X` and `y` as `model`."""
         lines = [*preparation, f"model = {self.expression(estimator, 'model', 0)}", "model.fit(X, y)"]
+        if self.weighted:
+            routing = f"with {self._import('sklearn', 'config_context')}(enable_metadata_routing=True):"
+            fitting = f"{lines[-2]}\nmodel.fit(X, y, sample_weight=sample_weight)"
+            lines[-2:] = routing, textwrap.indent(fitting, "    ")
         imports = [line for alias, line in _ALIASES.items() if alias in "".join(preparation)]
         imports += [
             f"from {module} import {', '.join(sorted(names))}"
@@ -40,6 +48,12 @@ class Recipe:
         return "\n".join(["import geovane as gv", *imports]), "\n".join(lines)
 
     def expression(self, value: Any, parameter: str, depth: int) -> str:
+        if isinstance(value, timedelta | np.timedelta64):
+            value = (
+                float(value / np.timedelta64(1, "D"))
+                if isinstance(value, np.generic)
+                else value / timedelta(1)
+            )
         if isinstance(value, np.generic) or (isinstance(value, np.ndarray) and value.dtype.kind in "biufU"):
             value = value.tolist()
         if isinstance(value, pyproj.CRS):
@@ -53,8 +67,18 @@ class Recipe:
             if isinstance(value, list):
                 return _bracket("[", items, "]", depth)
             return f"({items[0]},)" if len(items) == 1 else _bracket("(", items, ")", depth)
+        if isinstance(value, dict):
+            pairs = ([self.expression(one, parameter, depth + 1) for one in pair] for pair in value.items())
+            return _bracket("{", list(map(": ".join, pairs)), "}", depth)
         if isinstance(value, BaseEstimator):
-            return self._call(value, depth)
+            request = ".set_fit_request(sample_weight=True)" * (self.weighted and takes_weights(value))
+            return self._call(value, depth) + request
+        module, name = getattr(value, "__module__", ""), getattr(value, "__name__", "")
+        if module != "__main__" and getattr(sys.modules.get(module), name, None) is value:
+            return self._import(module, name)
+        if module.startswith("sklearn.model_selection") and hasattr(value, "split"):
+            self._import(module, type(value).__name__)
+            return repr(value)
         return self.variables.get(id(value), parameter)
 
     def _call(self, estimator: BaseEstimator, depth: int) -> str:
@@ -75,7 +99,8 @@ class Recipe:
             return f"gv.{name}"
         if module.startswith("sklearn."):
             module = ".".join(takewhile(lambda word: not word.startswith("_"), module.split(".")))
-        self.imported[module.removesuffix(".sklearn")].add(name)
+        if module != "__main__":
+            self.imported[module.removesuffix(".sklearn")].add(name)
         return name
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -11,20 +12,26 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder
 
 from geovane._core.errors import as_list
-from geovane.columns.encoder import ColumnEncoder
+from geovane.comparison.models import Models
 from geovane.comparison.problem import Problem
-from geovane.comparison.result import BASELINES, NO_LOCATION, RAW
+from geovane.comparison.result import BASELINES, NO_LOCATION, PLACEBO, RAW
 from geovane.context.nearby import NearbyEncoder
+from geovane.context.overlay import OverlayEncoder
+from geovane.context.raster import RasterEncoder
+from geovane.layers.layer import Layer
 from geovane.points.cell import CellEncoder
 from geovane.points.cell_target import CellTargetEncoder
 from geovane.points.coordinates import CoordinateEncoder
 from geovane.points.density import DensityEncoder
 from geovane.points.kriging import KrigingEncoder
 from geovane.points.neighbors import NeighborEncoder
+from geovane.shapes.metrics import ShapeMetricsEncoder
+from geovane.shapes.mpp import MPPEncoder
 from geovane.vectorizer import GeoVectorizer
 
-ALL, VECTORIZER = "all together", "GeoVectorizer"
+ALL, VECTORIZER, COVARIATES = "all together", "GeoVectorizer", "kriging + columns"
 _MOST_COMPARED = 10
+_UNSET = {"target_type": "auto", "gap": 0}  # Other settings are open if they are None.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +40,25 @@ class Part:
 
     encoder: Any
     prefix: str | None = None  # For its features' names. None unless they are worth a map.
+    within: "Part | None" = None  # A GeoVectorizer whose `baseline_features_` are this part's features.
+
+    def location_features(self, fitted: Any, values: np.ndarray) -> dict[str, np.ndarray]:
+        """Those of its columns that owe nothing to the row's own other columns."""
+        if self.prefix is None:
+            return {}
+        try:
+            names = list(fitted.get_feature_names_out())
+        except AttributeError:  # A user's transformer need not name its columns.
+            return {}
+        wanted = getattr(fitted, "location_features_", names)
+        mixed: tuple[str, ...] = ("neighbor_difference_", "kriging_trend")
+        if any("kriging_place_effect" in name for name in names):
+            mixed += ("kriging_estimate", "kriging_share")
+        return {
+            self.prefix + name: column
+            for name, column in zip(names, values.T, strict=True)
+            if name in wanted and not any(word in name for word in mixed)
+        }
 
 
 @dataclass(frozen=True)
@@ -40,32 +66,39 @@ class FeatureSet:
     name: str
     parts: list[Part]
 
-    @property
-    def imputer(self) -> SimpleImputer | None:
-        """Ridge takes no gaps, and scikit-learn's trees no column that is all gaps."""
-        if isinstance(self.parts[0].encoder, GeoVectorizer):
-            return None
-        return SimpleImputer(add_indicator=True, keep_empty_features=True)
+    def preparation(self, models: Models) -> list[Any]:
+        """The steps between the encoders and a model. Ridge takes no gaps."""
+        whole = all(isinstance(part.encoder, GeoVectorizer) for part in self.parts)
+        imputer = None if whole else SimpleImputer(add_indicator=True, keep_empty_features=True)
+        return [step for step in (imputer, models.scaler) if step is not None]
 
-    def pipeline(self, model: Any) -> Any:
+    def pipeline(self, models: Models, model: str) -> Any:
         """The one estimator that does what the comparison did in steps."""
         encoders = [part.encoder for part in self.parts]
         features = make_union(*encoders) if len(encoders) > 1 else encoders[0]
-        return make_pipeline(features, *filter(None, [self.imputer]), model)
+        return make_pipeline(features, *self.preparation(models), models.estimator(model))
 
 
 def feature_sets(
-    problem: Problem, features: Any, layers: list[Any], scale: float, location: Any, crs: Any
+    problem: Problem, features: Any, layers: list[Any], scale: float, timing: dict[str, Any]
 ) -> list[FeatureSet]:
-    """The baselines, each encoder alone, all together, and GeoVectorizer. Each gets the other columns too."""
-    encoders = _standard(problem, layers, scale) if features is None else _named(features)
-    if taken := {*BASELINES, ALL}.intersection(encoders):
-        raise ValueError(f"The comparison has a row named {taken.pop()!r} already. Give yours another name.")
-    whole = {name: encoder for name, encoder in encoders.items() if isinstance(encoder, GeoVectorizer)}
-    whole = whole or {VECTORIZER: GeoVectorizer(layers or (), location=location, crs=crs)}
-    alone = {name: _at_each_place(one, problem) for name, one in encoders.items() if name not in whole}
+    """The baselines, each encoder alone, all together, and GeoVectorizer. Each gets the other columns too.
 
-    columns = [Part(ColumnEncoder(problem.columns))] if problem.columns else []
+    `timing` holds `time` and `gap`, for a regime in which rows see only the past.
+    """
+    encoders = _standard(problem, layers, scale) if features is None else _named(features)
+    if taken := {*BASELINES, ALL, PLACEBO}.intersection(encoders):
+        raise ValueError(f"The comparison has a row named {taken.pop()!r} already. Give yours another name.")
+    settings = problem.settings | timing
+    whole = {name: encoder for name, encoder in encoders.items() if isinstance(encoder, GeoVectorizer)}
+    alone = {
+        name: _at_each_place(one, problem, settings) for name, one in encoders.items() if name not in whole
+    }
+
+    # All that GeoVectorizer makes of the other columns, so that a gain over it is location's alone.
+    vectorizer = Part(_fill_in(GeoVectorizer(layers or ()), settings), "")
+    base = Part(_fill_in(GeoVectorizer(use_location=False), settings), within=vectorizer)
+    columns = [base] if problem.columns else []
     raw = [Part(_raw_coordinates(place.keywords)) for place in problem.places]
     together = [part for parts in alone.values() for part in parts]
     if not any(isinstance(part.encoder, CoordinateEncoder) for part in together):
@@ -75,10 +108,13 @@ def feature_sets(
     rows |= {RAW: raw, **alone}
     if together not in rows.values():
         rows[ALL] = together
-    return [FeatureSet(name, columns + parts) for name, parts in rows.items()] + [
-        FeatureSet(name, [Part(_fill_in(one, target_type=problem.target.kind), "")])
-        for name, one in whole.items()
-    ]
+    rows = {name: columns + parts for name, parts in rows.items()}
+    if features is None and (covariates := [name for name in problem.columns if name != timing.get("time")]):
+        rows[COVARIATES] = [Part(_fill_in(KrigingEncoder(covariates), settings | problem.places[0].keywords))]
+    rows |= {name: [Part(_fill_in(one, settings), "")] for name, one in whole.items()} or {
+        VECTORIZER: [vectorizer]
+    }
+    return [FeatureSet(*row) for row in rows.items()]
 
 
 def _standard(problem: Problem, layers: list[Any], scale: float) -> dict[str, Any]:
@@ -90,9 +126,16 @@ def _standard(problem: Problem, layers: list[Any], scale: float) -> dict[str, An
         "neighbours": NeighborEncoder(columns=numbers[:_MOST_COMPARED] or None),
         "kriging": KrigingEncoder(),
     }
-    if problem.places[0].rows.locations.planar:
+    locations = problem.places[0].rows.locations
+    if locations.planar:
         del encoders["cell means"]  # Cells divide the globe.
-    return encoders | _numbered([("nearby", NearbyEncoder(layer)) for layer in layers])
+    objects = [layer for layer in layers if isinstance(layer, Layer)]
+    around = [("nearby", NearbyEncoder(layer)) for layer in objects]
+    if locations.xy is None:
+        form = MPPEncoder(normalize=("size", "rotation"), resolution=2 / 3, center=True)
+        encoders["shapes"] = make_union(ShapeMetricsEncoder(), form)
+        around += [("overlay", OverlayEncoder(layer)) for layer in objects]
+    return encoders | _numbered([*around, *(("raster", one) for one in RasterEncoder.for_layers(layers))])
 
 
 def _named(features: Any) -> dict[str, Any]:
@@ -116,12 +159,12 @@ def _numbered(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _at_each_place(encoder: Any, problem: Problem) -> list[Part]:
+def _at_each_place(encoder: Any, problem: Problem, settings: dict[str, Any]) -> list[Part]:
     """One copy of the encoder for each of a row's locations, unless it names its own."""
     places = problem.places if getattr(encoder, "location", "its own") is None else problem.places[:1]
     parts = []
     for place in places:
-        one = _fill_in(encoder, **place.keywords, target_type=problem.target.kind)
+        one = _fill_in(encoder, settings | place.keywords)
         if isinstance(one, CellEncoder):
             one = make_pipeline(
                 one, OneHotEncoder(handle_unknown="ignore", max_categories=100, sparse_output=False)
@@ -130,13 +173,15 @@ def _at_each_place(encoder: Any, problem: Problem) -> list[Part]:
     return parts
 
 
-def _fill_in(encoder: Any, **settings: Any) -> Any:
-    """A copy with these settings, wherever the encoder or one within it has left them open."""
-    unset = {
-        key: settings[name]
-        for key, value in encoder.get_params().items()
-        if (name := key.rpartition("__")[2]) in settings and (value is None or value == "auto")
-    }
+def _fill_in(encoder: Any, settings: dict[str, Any]) -> Any:
+    """A copy with these settings, wherever one of geovane's encoders within it has left them open."""
+    params = encoder.get_params()
+    unset = {}
+    for key, value in params.items():
+        owner, _, name = key.rpartition("__")
+        ours = hasattr(params.get(owner, encoder), "location")
+        if ours and name in settings and isinstance(value, str | int | None) and value == _UNSET.get(name):
+            unset[key] = settings[name]
     return clone(encoder).set_params(**unset)
 
 

@@ -1,21 +1,16 @@
 """Land cover as figures: samples and a confusion matrix."""
 
-import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from geovane._core.arrays import sample
-from geovane._core.earth.crs import is_geographic
 from geovane._core.inputs.reader import LocationReader
-from geovane.io.atomic import AnyPath
-from geovane.plot.maps import _MOST_DRAWN, _lay_out
 from geovane.mapping.legend import Legend
 from geovane.mapping.preview import NO_DATA
+from geovane.plot.maps import _MOST_DRAWN, _lay_out
 
 _MOST_COUNTS_SHOWN = 25  # Classes. With more, the numbers would not fit their squares.
 

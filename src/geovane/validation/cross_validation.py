@@ -63,7 +63,7 @@ def run_folds(
     works = work if isinstance(work, list) else [work] * len(splits)
     jobs = (delayed(_run_quietly)(*job) for job in zip(works, splits, strict=True))
     workers = Parallel(thread_count(n_jobs), return_as="generator", max_nbytes=None)
-    results, counts, others = [], RowCounts(), {}
+    results, counts, others = [], RowCounts(), dict[str, Warning]()
     for result, counted, warned in workers(jobs):
         results.append(result)
         counts |= counted

@@ -178,7 +178,7 @@ class SpatialKFold(BaseEstimator, BaseCrossValidator):
             return Folds(fold, group, block, fold)
         grouped = folds_of_groups(fold, groups, self.n_splits)
         if strays := np.count_nonzero((grouped != fold) & rows.present):
-            warn(CountWarning(strays, _STRAYED, _HELD_OUT_NEAR))
+            warn(CountWarning(int(strays), _STRAYED, _HELD_OUT_NEAR))
         return Folds(grouped, group, block, np.where(rows.present, fold, grouped))
 
     def _block(self, xyz: np.ndarray, planar: bool) -> float:
