@@ -6,7 +6,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import KFold, check_cv
 
 from geovane._core.errors import holding_counts
 from geovane._core.inputs.reader import LocationReader
@@ -33,6 +32,9 @@ def read_splits(cv: Any, X: Any, y: Any, view: Viewpoint, random_state: Any = 0)
     copies and groups move to one row's fold. Otherwise, as in time, rows never change sides, and those that
     would straddle are left out.
     """
+    # Importing these takes half a second, which an encoder with no `cv` shouldn't cost.
+    from sklearn.model_selection import KFold, check_cv
+
     rows = np.arange(len(view))
     # Rows that take no part in fitting are units of their own.
     idle = view.row != rows

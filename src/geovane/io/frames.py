@@ -1,1 +1,0 @@
-from geovane._core.inputs.frames import *  # noqa: F403
