@@ -130,6 +130,19 @@ def test_no_encoder_of_surroundings_shows_a_row_itself(make):
     assert 0 not in encoder.objects(rows[:1]).rows
 
 
+def test_dense_layers_are_told_from_the_rows():
+    first, second = np.random.default_rng(0).uniform(0, 20, (2, 900, 2)) + np.array([5e5, 5e6])
+    layer = gv.Layer(first, values={"zinc": np.arange(900)}, crs=32633)
+    found = [gv.NearbyEncoder(layer, 5, crs=32633).fit(second).own_objects_]
+    found.append(
+        gv.OverlayEncoder(layer, crs=32633).fit(shapely.buffer(shapely.points(first), 0.1)).own_objects_
+    )
+    with pytest.warns(gv.GeovaneWarning, match="900 rows had objects of their own"):
+        cores = gv.NearbyEncoder(layer, 5, crs=32633).fit(first)
+    assert found == [None, None]
+    assert 0 < cores.transform(first)[:, 0].min() < cores.transform(first)[:, 0].max() < 2
+
+
 def test_a_grid_of_points_is_not_its_cells():
     rows, price, objects = sales("centroids")
     layer = gv.Layer(objects, values={"people": np.arange(600)})

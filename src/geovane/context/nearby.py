@@ -126,7 +126,7 @@ class NearbyEncoder(LayerEncoder):
         out = allocate((len(rows), width), "Work in batches of rows, or select fewer classes.")
         own, shaped = owners(layer, locations, self.own_objects_), np.zeros(len(rows), bool)
         if self.whole_shapes and locations.xy is None:
-            shaped = (locations.bounds[:, :2] < locations.bounds[:, 2:]).any(axis=1)
+            shaped[:] = (locations.bounds[:, :2] < locations.bounds[:, 2:]).any(axis=1)
         order = curve_order(x, y)
         if len(points := order[~shaped[order]]):
             self._around_points(x, y, points, own, out)

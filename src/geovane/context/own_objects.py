@@ -51,8 +51,11 @@ class _Fingerprints:
 
         return layer._once("_fingerprints", build)
 
-    def twins(self, locations: Locations, crs: str, match: str) -> np.ndarray:
-        """Each row's nearest object within rounding, or -1."""
+    def twins(self, locations: Locations, crs: str, match: str, clear: bool = False) -> np.ndarray:
+        """Each row's nearest object within rounding, or -1.
+
+        A dense layer has an object that near to any place, so a `clear` twin is far nearer than the next.
+        """
         from scipy.spatial import cKDTree
 
         if match == "point":
@@ -67,8 +70,12 @@ class _Fingerprints:
         near = np.flatnonzero(marks[self.slots])
         # A tree is slow on a pile of equal points, so each is entered once.
         prints, first = np.unique(self.prints[near, : wanted.shape[1]], axis=0, return_index=True)
-        _, found = cKDTree(prints).query(wanted, p=np.inf, distance_upper_bound=self.tolerance)
-        return np.append(near[first], -1)[found]
+        gaps, found = cKDTree(prints).query(wanted, 2, p=np.inf, distance_upper_bound=self.tolerance)
+        twins = np.append(near[first], -1)[found[:, 0]]
+        if match == "shape":  # However small a cell is, it isn't the point in it.
+            theirs, own = self.prints[twins, 2], wanted[:, 2]
+            twins[(theirs > 2 * own) | (own > 2 * theirs)] = -1
+        return np.where(clear & (4 * gaps[:, 0] > gaps[:, 1]), -1, twins)
 
 
 def _prints(outlines: Outlines) -> np.ndarray:
@@ -100,8 +107,10 @@ def choose_match(
     n_rows, n_objects = totals or (len(rows), len(layer))
     fingerprints, some = _Fingerprints.of(layer), sample(len(rows), 200_000)
     locations = rows.locations if len(some) == len(rows) else rows.locations.take(some)
-    for match in MATCHES if y is not None else MATCHES[:1]:
-        twins = fingerprints.twins(locations, layer.crs, match)
+    labels = np.asarray(y).ravel() if y is not None else np.empty(0)
+    usable = len(labels) == len(rows.present)  # A pipeline hands on any y.
+    for match in MATCHES if usable else MATCHES[:1]:
+        twins = fingerprints.twins(locations, layer.crs, match, clear=True)
         found, scale = twins >= 0, n_rows / len(some)
         if (distinct := len(np.unique(twins[found]))) < 2:
             continue
@@ -110,8 +119,8 @@ def choose_match(
         shares = found.mean(), scale * distinct / n_objects
         if match == "shape" and (max(shares) if distinct >= _FEWEST_TWINS else min(shares)) > 0.5:
             break
-        if y is not None and distinct >= _FEWEST_TWINS:
-            target = rows.select(np.asarray(y).reshape(len(rows.present), -1)[:, 0])[some]
+        if usable and distinct >= _FEWEST_TWINS:
+            target = rows.select(labels)[some]
             if _gives_away(layer, twins[found], target[found]):
                 break
     else:

@@ -47,7 +47,8 @@ def find_own_objects(
     if not hasattr(encoder, "own_objects_"):
         return
     take = partial(_sample, places.reader, min(_SAMPLE / len(places), 1.0))
-    parts = zip(frames, targets or [None] * len(frames), places.counts, strict=True)
+    labelled: Sequence[Later | None] = targets or [None] * len(frames)
+    parts = zip(frames, labelled, places.counts, strict=True)
     some, labels = zip(*compute([later(take, frame, y) for frame, y, count in parts if count]), strict=True)
     locations, layer = _joined(some), encoder.layer
     totals = len(places), sum(layer.sizes) if isinstance(layer, PartitionedLayer) else len(layer)

@@ -44,7 +44,8 @@ def surroundings(encoder: Any, places: Places, frames: Sequence[Later]) -> list[
     for sender, tile in (address for some in fetch(list, outboxes) for address in some):
         orders[tile].append((sender, (sender, tile)))
     blank = share(with_blank_layer(encoder))
-    each = zip(tiles.parts, shapes or [None] * len(orders), exchange(outboxes, orders), strict=True)
+    shaped: Sequence[Later | None] = shapes or [None] * len(orders)
+    each = zip(tiles.parts, shaped, exchange(outboxes, orders), strict=True)
     return tiles.by_partition([later(_encode, blank, *parts) for parts in each], width)
 
 

@@ -24,7 +24,8 @@ class OsmObjects:
 
     def __init__(self, path: Path, keys: Collection[str], others: Collection[str] | None) -> None:
         self.keys, self.others, self.skipped = frozenset(keys), others, 0
-        self.factory, self.boxes = osmium.geom.WKBFactory(), []
+        self.factory = osmium.geom.WKBFactory()
+        self.boxes: list[tuple[float, ...]] = []
         self.file: Any = osmium.io.File(str(path), "pbf")
         if path.suffix.lower() != ".pbf":
             text, self.boxes = current_objects(path)

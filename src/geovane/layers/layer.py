@@ -1,12 +1,10 @@
 """The objects around places: shops, roads, parks and whatever else a map holds."""
 
-import os
-import threading
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 import shapely
@@ -20,17 +18,15 @@ from geovane._core.earth.outlines import Outlines
 from geovane._core.errors import CountWarning, RowError, as_list, check_state, warn
 from geovane._core.inputs.reader import LocationReader
 from geovane._core.typing import Column, ColumnNames, CRSLike, TableLike
-from geovane._kernels.layer_search import Forest
 from geovane.layers import extent as layer_extent
 from geovane.layers import geometry as layer_geometry
 from geovane.layers.classes import class_name, class_table, matching, read_classes, read_values
 from geovane.layers.geometry import same_crs
-from geovane.layers.index import LayerIndex, build_forest, curve_order
+from geovane.layers.indexed import Indexed
 
 if TYPE_CHECKING:
     import geopandas
 
-T = TypeVar("T")
 Classes: TypeAlias = "Hashable | Column | None"
 Values: TypeAlias = "ColumnNames | Mapping[str, Column]"
 Extent: TypeAlias = "Sequence[float] | shapely.Geometry | geopandas.GeoSeries | geopandas.GeoDataFrame | None"
@@ -39,7 +35,7 @@ Extent: TypeAlias = "Sequence[float] | shapely.Geometry | geopandas.GeoSeries | 
 @saved("layer")
 @documented
 @dataclass(frozen=True, init=False, eq=False, repr=False)
-class Layer:
+class Layer(Indexed):
     """Points, lines and polygons, each with classes, numeric values or both.
 
     A layer never changes, so any number of encoders, clones and threads share it and its index.
@@ -353,46 +349,6 @@ class Layer:
     def _labels(self) -> list[tuple[str, ...]]:
         names, offsets = self.classes_[self.kind_classes].tolist(), self.kind_starts.tolist()
         return [tuple(names[first:end]) for first, end in pairwise(offsets)]
-
-    @property
-    def _table(self) -> sparse.csr_array:
-        marks, shape = np.ones(len(self.kind_classes), bool), (len(self.kind_starts) - 1, len(self.names))
-        return sparse.csr_array((marks, self.kind_classes.astype(np.int64), self.kind_starts), shape=shape)
-
-    def _once(self, name: str, build: Callable[[], T]) -> T:
-        """Build an index on first use. Threads that ask meanwhile wait for it, and don't build their own."""
-        state = vars(self)
-        if name not in state:
-            with state.setdefault(f"{name}_lock_{os.getpid()}", threading.Lock()):
-                if name not in state:
-                    state[name] = build()
-        return state[name]
-
-    def _objects_index(self, n_jobs: int | None) -> tuple[LayerIndex, tuple[np.ndarray, ...]]:
-        """The index of the objects, and their kinds and classes as kernels take them."""
-
-        def build() -> tuple[LayerIndex, tuple[np.ndarray, ...]]:
-            index = LayerIndex.build(self.outlines, self.crs, n_jobs)
-            return index, (self.kinds[index.order], self.kind_starts, self.kind_classes)
-
-        return self._once("_objects", build)
-
-    def _class_index(self, n_jobs: int | None) -> tuple[Forest, np.ndarray]:
-        """A tree for each class, then one for the objects that have each value, and their leaves."""
-
-        def build() -> tuple[Forest, np.ndarray]:
-            index, (kinds, _, _) = self._objects_index(n_jobs)
-            # The index sorts objects by size first, which would spread the nodes of a rare class widely.
-            firsts = self.outlines.path_starts[self.outlines.row_starts[index.order]]
-            order = curve_order(self.outlines.xy[firsts, 0], self.outlines.xy[firsts, 1]).astype(np.uint32)
-            by_class = self._table[kinds[order]].tocsc()
-            if self.values is not None:
-                valued = sparse.csc_array(~np.isnan(self.values[index.order[order]]))
-                by_class = sparse.hstack([by_class, valued], "csc")
-            members = order[by_class.indices]
-            return build_forest(index.scene.balls.take(members, axis=0), np.diff(by_class.indptr), 1), members
-
-        return self._once("_classes", build)
 
     @cached_property
     def _extent_layer(self) -> "Layer":

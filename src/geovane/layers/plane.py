@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyproj
 
-from geovane._core.arrays import kernel_array, kernel_view
+from geovane._core.arrays import kernel_view
 from geovane._core.earth.crs import PLANAR, WGS84, is_geographic, to_lonlat, unit_length
 from geovane._core.earth.outlines import Outlines
 from geovane._core.threads import map_ranges
@@ -111,7 +111,7 @@ def _line_lengths(outlines: Outlines, crs: str, n_jobs: int | None) -> np.ndarra
     def measure(start: int, stop: int) -> None:
         points = outlines.xy.take(chosen[start : stop + 1], axis=0)
         if crs != PLANAR:
-            lon, lat = to_lonlat(*map(kernel_array, points.T), crs)
+            lon, lat = lonlat_of(points, crs)
             place_on_earth(lon, lat, points := np.empty((len(lon), 3)))
         edges = np.diff(points, axis=0)
         lengths[chosen[start:stop]] = np.sqrt(np.einsum("ij,ij->i", edges, edges))

@@ -50,7 +50,7 @@ def within_180(outlines: Outlines, continuous: bool) -> Outlines:
     jumps = np.abs(np.diff(xy[:, 0], append=0)) > 180
     jumps[outlines.path_starts[1:] - 1] = False
     rows = np.flatnonzero(np.logical_or.reduceat((xy[:, 0] > 180 + 1e-9) | (jumps & continuous), firsts[:-1]))
-    return _replaced(outlines, rows, [_cut_at_180(outlines, row, continuous) for row in rows])
+    return _replaced(outlines, rows, [_cut_at_180(outlines, row, continuous) for row in rows.tolist()])
 
 
 def _cut_at_180(outlines: Outlines, row: int, continuous: bool) -> shapely.Geometry:

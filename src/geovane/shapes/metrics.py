@@ -101,7 +101,7 @@ def _measures(outlines: Outlines, crs: str) -> np.ndarray:
     flat = metrics.measure_shapes(*drawn.arrays, int(np.diff(drawn.path_starts[drawn.row_starts]).max()))
     flat_area, _, hull_area, span, width, azimuth, corners, holes, parts, _, _ = flat.T
     ground = flat[:, [metrics.AREA, metrics.LENGTH, metrics.LINE_LENGTH, metrics.CHORD]]
-    for row in np.flatnonzero((span > _WIDEST_FLAT) & (crs != PLANAR)):
+    for row in np.flatnonzero((span > _WIDEST_FLAT) & (crs != PLANAR)).tolist():
         ground[row] = _on_ellipsoid(drawn, lon, lat, row)
     area, length, line_length, chord = ground.T
 
