@@ -16,20 +16,8 @@ from geovane.layers.raster import Raster
 
 _WORDS = {"true": True, "false": False, "none": None}
 # These hold names from the user's data, which stay text even if they look like numbers.
-_NAMES = (
-    "columns",
-    "covariates",
-    "classes",
-    "values",
-    "names",
-    "keys",
-    "layer",
-    "sheet",
-    "location",
-    "encoding",
-    "groups",
-    "time",
-)
+_NAMES = {"columns", "covariates", "groups", "time", "location"}
+_NAMES |= {"classes", "values", "names", "keys", "layer", "sheet", "encoding"}
 _LISTS = ("columns", "covariates", "keys", "stats", "normalize")
 _TABLE_OPTIONS = ("location", "crs", "encoding", "sheet", "separator", "decimal")
 _NEXT_PARAMETER = re.compile(r"[,:;]\s*(?=[A-Za-z][\w-]*=)")
@@ -172,9 +160,3 @@ def _literal(text: str) -> Any:
 def _unused(name: str, taken: dict[str, Any]) -> str:
     name = name.lower().replace("-", "_")
     return next(one for one in (name, *(f"{name}{n + 2}" for n in range(len(taken)))) if one not in taken)
-
-
-def layer_call(spec: str) -> tuple[Any, str, dict[str, Any]]:
-    """Until `evaluate` uses `layer_files`."""
-    (file,) = layer_files([spec])
-    return file.reader, file.path, file.options

@@ -3,9 +3,7 @@
 import os
 import re
 import shlex
-import signal
 import sys
-import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,29 +11,17 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from geovane._core.errors import CountWarning, GeovaneWarning, RowCounts
+from geovane.cli.stopping import stopping_cleanly
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
-
     from geovane.batch import Written
 
-_OPTIONS = {
-    "crs": "--crs",
-    "encoding": "--encoding",
-    "sheet": "--sheet",
-    "target_type": "--target-type",
-    "n_jobs": "--jobs",
-    "log_target": "--log-target",
-    "model": "--model",
-    "block": "--block",
-    "separator": "--separator",
-    "decimal": "--decimal",
-    "target": "--target",
-    "groups": "--groups",
-    "time": "--time",
-    "gap": "--gap",
-    "save": "--save",
-}
+_KEYWORDS = (
+    "crs encoding sheet separator decimal target target_type groups time gap save "
+    "log_target model block horizon scoring max_rows"
+)
+_OPTIONS = {keyword: f"--{keyword.replace('_', '-')}" for keyword in _KEYWORDS.split()}
+_OPTIONS |= {"n_jobs": "--jobs", "sample_weight": "--weights"}
 _LOCATION_OPTIONS = "--lat and --lon, --x and --y, or --geometry"
 
 
@@ -86,7 +72,7 @@ def say_written(written: "Written", output: str) -> None:
 def speaking_plainly() -> Iterator[None]:
     """Turn the block's warnings into one line each, and its error into one message and an exit status."""
     try:
-        with _stopping_cleanly(), _warning_once():
+        with stopping_cleanly(), _warning_once():
             yield
     except Exception as error:
         if os.environ.get("GEOVANE_TRACEBACK"):
@@ -136,39 +122,26 @@ def announce_compiling() -> None:
     event.register("numba:compile", Announcer())
 
 
-def progress() -> "Progress":
-    """Bars that show on a terminal only, and leave no trace."""
-    from rich import progress as bars
-    from rich.console import Console
-
-    console = Console(stderr=True, markup=False, highlight=False)
-    return bars.Progress(
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        bars.TaskProgressColumn(),
-        bars.TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    )
-
-
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
-    """A function that shows what is being done, and how many are done of how many."""
+    """A function that shows a terminal what is being done, and how many are done of how many."""
     if not sys.stderr.isatty():
         yield lambda *_: None
         return
-    with progress() as bars:
-        tasks: dict[str, Any] = {}
+    from rich import progress as bars
+    from rich.console import Console
+
+    label = bars.TextColumn("{task.description}", markup=False)
+    columns = label, bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn()
+    console = Console(stderr=True, markup=False, highlight=False)
+    with bars.Progress(*columns, console=console, transient=True) as shown:
 
         def update(stage: str, done: int, total: int | None) -> None:
-            if stage not in tasks:
-                for task in tasks.values():
-                    bars.remove_task(task)
-                tasks.clear()
-                tasks[stage] = bars.add_task(printable(stage), total=total)
-            bars.update(tasks[stage], completed=done)
+            if [task.description for task in shown.tasks] != [printable(stage)]:
+                for task in shown.task_ids:
+                    shown.remove_task(task)
+                shown.add_task(printable(stage), total=total)
+            shown.update(shown.task_ids[0], completed=done, total=total)
 
         yield update
 
@@ -181,36 +154,3 @@ def _describe(error: Exception) -> str:
     if isinstance(error, ValueError | TypeError | OSError | ImportError):
         return reword(str(error))
     return f"{type(error).__name__}: {error}\nSet GEOVANE_TRACEBACK=1 to see where this happened."
-
-
-@contextmanager
-def _stopping_cleanly() -> Iterator[None]:
-    """Let `kill` and a closed terminal unwind the stack as Ctrl-C does, so that drafts are removed."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def stop(number: int, _: object) -> None:
-        raise _Stopped(128 + number)
-
-    def stop_again(lost: "sys.UnraisableHookArgs") -> None:
-        """Python drops what is raised inside a finalizer or a callback from C, of which Numba has many."""
-        if isinstance(lost.exc_value, _Stopped):
-            threading.Timer(0.001, signal.raise_signal, [lost.exc_value.args[0] - 128]).start()
-        else:
-            hook(lost)
-
-    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    # nohup, for one, asks that a signal be ignored.
-    before = {one: signal.signal(one, stop) for one in numbers if signal.getsignal(one) != signal.SIG_IGN}
-    hook, sys.unraisablehook = sys.unraisablehook, stop_again
-    try:
-        yield
-    finally:
-        sys.unraisablehook = hook
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-class _Stopped(SystemExit):
-    """The command got a signal."""

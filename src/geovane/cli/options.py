@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -144,19 +144,3 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
     vars(with_options)["__signature__"] = inspect.Signature([*own, *shared.values()])
     with_options.__annotations__ = command.__annotations__ | _reading.__annotations__
     return with_options
-
-
-# Until `evaluate` uses `reads_table`.
-Lat, Lon, X, Y, Geometry, Crs = (
-    _reading.__annotations__[n] for n in ("lat", "lon", "x", "y", "geometry", "crs")
-)
-
-
-class Where(NamedTuple):
-    location: Any
-    crs: str | None
-
-    @classmethod
-    def of(cls, *options: Any) -> "Where":
-        reading = _reading(*options)
-        return cls(reading.get("location"), reading.get("crs"))
