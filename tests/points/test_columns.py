@@ -44,18 +44,108 @@ def test_times_and_durations_are_seconds():
     assert encoded(pd.Series([datetime.timedelta(days=1)], dtype=object))["c"].tolist() == [86_400]
 
 
+def test_many_dates_that_could_be_read_two_ways_are_an_error():
+    with pytest.raises(ValueError, match="day or the month first"):
+        encoded(pd.date_range("2020-01", periods=40, freq="MS").strftime("%m/%d/%Y"))
+
+
 @pytest.mark.parametrize(
-    ("values", "message"),
+    "written",
     [
-        (pd.date_range("2020-01", periods=40, freq="MS").strftime("%m/%d/%Y"), "day or the month first"),
-        ([*DAYS.strftime("%Y-%m-%d"), "soon"], "Row 200 has 'soon'"),
-        ([f"${area:,}" for area in AREA], "Row 0 .*looks like amounts"),
-        ([*map(str, AREA), "#DIV/0!"], "Row 200 has '#DIV/0!'"),
+        [f"${area:,}" for area in AREA],
+        [f"{area:,},00 €".replace(",", ".", 1 if area > 999 else 0) for area in AREA],
+        [*map(str, AREA)],
+        [f"{area:,}" if at % 2 else area for at, area in enumerate(AREA.tolist())],
     ],
 )
-def test_text_that_would_be_lost_is_an_error(values, message):
-    with pytest.raises(ValueError, match=message):
-        encoded(values)
+def test_amounts_in_text_are_numbers(written):
+    pd.testing.assert_frame_equal(encoded(written), encoded(AREA))
+
+
+@pytest.mark.parametrize("clean", [AREA.tolist(), DAYS.strftime("%Y-%m-%d").tolist()])
+def test_an_odd_cell_is_a_gap_with_one_warning(clean):
+    with pytest.warns(gv.GeovaneWarning, match="1 row had no .* such as 'soon'") as caught:
+        features = encoded([*clean, "soon"])
+    assert len(caught) == 1
+    pd.testing.assert_frame_equal(features, encoded([*clean, None]))
+    pd.testing.assert_frame_equal(encoded([*clean, "#N/A"]), features)
+
+
+@pytest.mark.parametrize(
+    ("fitted", "given"),
+    [
+        ("Flat", " FLAT"),
+        ("café", "cafe\u0301"),
+        ("TRUE", True),
+        ("02134", 2134),
+        ("02134", 2134.0),
+        ("Straße", "STRASSE"),
+    ],
+)
+def test_a_category_is_known_in_any_spelling(fitted, given):
+    encoder = gv.ColumnEncoder().fit(pd.DataFrame({"c": [fitted, "other"] * 5}))
+    np.testing.assert_array_equal(*(encoder.transform(pd.DataFrame({"c": [one]})) for one in (given, fitted)))
+
+
+def test_text_in_a_column_that_was_empty_is_ignored():
+    encoder = gv.GeoVectorizer().fit(HOMES.assign(note=np.nan), PRICE)
+    pd.testing.assert_frame_equal(encoder.transform(HOMES.assign(note="sea view")), encoder.transform(HOMES))
+
+
+def test_made_names_are_safe_for_models_and_spreadsheets():
+    X = HOMES.assign(slot=["08:00", "9 h"] * 100, **{"=cmd": ["a", "b"] * 100})
+    names = gv.GeoVectorizer().fit(X, np.where(PRICE.median() < PRICE, "a:b", "{c}")).get_feature_names_out()
+    assert {"slot_08_00", "_cmd_a", "kriging_share_a_b", "kriging_share__c_"} < set(names)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"kind": "castle"}, "30 rows had a category that fitting never met in column 'kind'"),
+        ({"sold": None}, "30 rows had no value in column 'sold'"),
+        ({"lat": HOMES["lon"], "lon": HOMES["lat"]}, "30 rows lay far outside .* swapped\\?"),
+        ({"lat": -30.0}, "30 rows lay far outside .* CRS right"),
+    ],
+)
+def test_a_batch_unlike_the_training_rows_gets_one_warning(change, message):
+    X = HOMES.assign(kind=["flat", "house"] * 100, sold=DAYS)
+    encoder = gv.GeoVectorizer().fit(X, PRICE)
+    with pytest.warns(gv.GeovaneWarning, match=message) as caught:
+        encoder.transform(X.assign(**change)[:30])
+    assert len(caught) == 1
+
+
+GRADE = np.array(["low", "mid", "top"])[pd.qcut(PRICE, 3).cat.codes]
+
+
+@pytest.mark.parametrize(
+    ("column", "y"),
+    [
+        (AREA, np.log(AREA)),
+        (PRICE.astype(np.float32), PRICE.to_numpy()),
+        (PRICE.round(3).mask(AREA < 9000), -PRICE),
+        ([f"${area:,}" for area in AREA], AREA / 1000),
+        (GRADE, GRADE),
+        (np.char.upper(GRADE), pd.factorize(GRADE)[0].astype(str)),
+        (pd.factorize(GRADE)[0], GRADE),
+    ],
+)
+def test_the_target_is_refused_in_any_disguise(column, y, make_table):
+    X = make_table(
+        {"lat": HOMES["lat"].tolist(), "lon": HOMES["lon"].tolist(), "other": list(map(_plain, column))}
+    )
+    with pytest.raises(ValueError, match="'other' holds the target"):
+        gv.GeoVectorizer().fit(X, y)
+
+
+def _plain(cell):
+    return cell.item() if isinstance(cell, np.generic) else cell
+
+
+def test_a_strong_predictor_is_not_taken_for_the_target():
+    noise = np.random.default_rng(0).normal(0, 0.05, 200)
+    X = HOMES.assign(asking=PRICE + noise * PRICE.std(), band=GRADE)
+    assert "asking" in gv.GeoVectorizer().fit_transform(X, PRICE)
 
 
 @pytest.mark.parametrize(
@@ -135,7 +225,6 @@ def test_downcast_columns_are_still_recognised():
         (HOMES.assign(area=AREA), pd.Series(np.log(AREA), name="area"), {}, "'area' holds the target"),
         (HOMES, PRICE.round(2).astype(str), {}, "make them numbers"),
         (HOMES, "price", {}, "not a column's name"),
-        (HOMES.to_dict("records"), PRICE, {}, "pandas.DataFrame"),
         (HOMES, PRICE, {"layers": HOMES}, "Use Layer"),
         (
             [shapely.Point(1, 1), shapely.from_wkt("LINESTRING (0 0, 1 NaN, 2 2)")],

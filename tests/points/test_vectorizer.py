@@ -57,7 +57,8 @@ def test_batches_and_new_values_get_the_fitted_columns():
     features = encoder.fit_transform(X, PRICE)
     pieces = pd.concat([encoder.transform(X[:1]), encoder.transform(X[1:].iloc[:, ::-1])])
     pd.testing.assert_frame_equal(pieces, features, check_exact=True)
-    new = encoder.transform(X[:2].assign(kind="castle", area=-5.0, garage=None, lat=-30.0, extra=1))
+    with pytest.warns(gv.GeovaneWarning):
+        new = encoder.transform(X[:2].assign(kind="castle", area=-5.0, garage=None, lat=-30.0, extra=1))
     assert new.columns.equals(features.columns)
     assert np.isfinite(new.to_numpy(float)).all()
     with pytest.raises(ValueError, match="no column 'area'"):
@@ -142,8 +143,8 @@ def test_dates_as_text_or_as_dates_give_their_parts():
     )
     dates = text.assign(sold=pd.to_datetime(text["sold"], format="ISO8601"))
     pd.testing.assert_frame_equal(encoder.fit_transform(dates), features)
-    with pytest.raises(ValueError, match="Row 0 has 'soon'"):
-        encoder.transform(pd.DataFrame({"sold": ["soon"]}))
+    with pytest.raises(ValueError, match="could have the day or the month first"):
+        encoder.fit(text).transform(pd.DataFrame({"sold": ["05/03/2023"]}))
 
 
 def test_free_text_adds_few_columns_and_names_never_clash():
