@@ -133,7 +133,10 @@ def test_new_places_among_repeated_measurements_stay_in_range():
     encoder = gv.GeoVectorizer()
     known = encoder.fit_transform(X.drop(columns="trap"), y)[encoder.location_features_]
     new = encoder.transform(town(200, seed=5).assign(day=70, size=0.5))[encoder.location_features_]
-    assert ((new - known.mean()).abs() <= 6 * known.std()).all(axis=None)
+    bounded = known.columns.drop(["kriging_estimate", "kriging_place_effect"])
+    assert (new.ge(known.min()) & new.le(known.max()))[bounded].all(axis=None)
+    distances = known["log_neighbor_distance_10"]
+    assert (new[distances.name] - distances.mean()).abs().max() < 4 * distances.std()
 
 
 @pytest.mark.parametrize("gap", [0, 10])
@@ -156,12 +159,12 @@ def test_with_time_a_target_moves_only_later_features():
     encoder = gv.GeoVectorizer(time="day")
     features = encoder.fit_transform(X, y)
     pd.testing.assert_frame_equal(encoder.transform(X[::3]), features[::3])
-    moved = (
-        (gv.GeoVectorizer(time="day").fit_transform(X, y + 2 * (X.index == row)) - features).abs().max(axis=1)
-    )
-    assert not moved[X["day"] == 0].any()
-    # The covariance and the penalties are global, and move a little.
-    assert moved[X["day"] <= 140].max() < 0.1 < moved[X["day"] > 140].max()
+    moved = (gv.GeoVectorizer(time="day").fit_transform(X, y + 2 * (X.index == row)) - features).abs()
+    assert not moved[X["day"] == 0].any(axis=None)
+    # The covariance and the trend's penalties are global settings, so they move the earlier rows a little.
+    moved = moved.drop(columns=features.filter(like="kriging").columns).max(axis=1)
+    assert moved[X["day"] <= 140].max() < 0.02
+    assert moved[X["day"] > 140].max() > 0.5
 
 
 def test_a_users_transformer_encodes_the_other_columns():

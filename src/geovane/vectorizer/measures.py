@@ -1,10 +1,10 @@
 """Features that a row has by itself: from its coordinates, its shape, the layers and its other places."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyproj
@@ -97,13 +97,25 @@ class Surroundings(Encoding):
 @dataclass(frozen=True, kw_only=True)
 class Bands(Encoding):
     encoder: RasterEncoder
+    gapless: tuple[str, ...] = ()  # The bands that every training row on the raster had.
+
+    def settled(self, block: np.ndarray, used: Any, some: np.ndarray) -> Self:
+        gaps = self._gaps(block)[used]
+        had_gaps = gaps[~gaps.all(axis=1)].any(axis=0)
+        gapless = tuple(band.name for band, had in zip(self.encoder.bands_, had_gaps, strict=True) if not had)
+        return replace(super().settled(block, used, some), gapless=gapless)
 
     def covariates(self, columns: np.ndarray, reading: Reading) -> list[np.ndarray]:
         amounts = {band.name for band in self.encoder.bands_ if not band.categorical}
         return [column for name, column in zip(self.taken, columns, strict=True) if name in amounts]
 
     def uncovered(self, block: np.ndarray) -> np.ndarray | bool:
-        return np.isnan(block[:, : len(self.encoder.bands_)]).all(axis=1)
+        gaps = self._gaps(block)
+        needed = [band.name in self.gapless for band in self.encoder.bands_]
+        return gaps.all(axis=1) | gaps[:, needed].any(axis=1)
+
+    def _gaps(self, block: np.ndarray) -> np.ndarray:
+        return np.isnan(block[:, [self.offers().index(band.name) for band in self.encoder.bands_]])
 
 
 @saved("vectorizer-metrics")
