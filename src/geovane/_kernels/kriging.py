@@ -9,9 +9,9 @@ from geovane._kernels.exponential import exp_minus
 from geovane._kernels.jit import inline, kernel
 from geovane._kernels.lanes import WIDTH, load, store
 
-# A neighbour fades over the last tenth of the neighbours' distances, and at least a fiftieth of the way to
+# A neighbour fades over the last tenth of the neighbours' distances, and at least a twentieth of the way to
 # them. Wider fades cost accuracy in the gaps of Heaton's data, and narrower ones leave steps in sPlot's.
-_FADE, _LEAST_FADE, _FADE_NOISE = 0.1, 0.02, 0.3
+_FADE, _LEAST_FADE, _FADE_NOISE = 0.1, 0.05, 0.3
 
 
 @kernel(fastmath={"contract"})

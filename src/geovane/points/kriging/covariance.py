@@ -132,7 +132,7 @@ class Conditioning:
             covariance.stretch(queries), xyz, self.found, counts, self.n_jobs
         )
         surprises, deviations = values[self.rows], np.sqrt(variances + covariance.nugget * noise)
-        add_weighted(-weights, self.found, values, surprises)
+        add_weighted(-weights, self.found.astype(np.int64), values, surprises)
         surprises /= deviations[:, None]
         return surprises, deviations
 

@@ -77,10 +77,10 @@ class Dynamics:
         priors = np.array([_UNKNOWN, self.drift, self.transient, *seasons])
         terms = tuple(map(float, (self.walk, self.drift, self.damping, self.transient, self.decay)))
         means, surprises = kernel_array(means), kernel_array(surprises)
-        sums = kalman_filter(gaps, weights, means, loadings, terms, priors, states, gains, surprises)
+        squares, logs = kalman_filter(gaps, weights, means, loadings, terms, priors, states, gains, surprises)
         if smoothed:
             kalman_smoother(gaps, loadings, terms, priors, gains, surprises, states[:smoothed])
-        return states, *sums
+        return states, squares, logs
 
     def forecast(
         self, states: np.ndarray, ahead: np.ndarray, basis: np.ndarray

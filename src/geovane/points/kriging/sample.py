@@ -9,7 +9,8 @@ from geovane._core.memory import memory_limit
 from geovane._core.outliers import NO_FENCES, fences
 from geovane.validation.viewpoint import Observations, Viewpoint
 
-_BYTES_PER_SHARE = 150  # Measured at the peak of a fit, for each row and class.
+# At the peak of a fit, for each row and class: without time, and for each past with it.
+_BYTES, _BYTES_IN_TIME = 150, 220
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def means_by(keys: np.ndarray, n_keys: int, weights: np.ndarray, values: np.ndar
 
 
 def _check_memory(n: int, n_classes: int, view: Viewpoint) -> None:
-    size = n * n_classes * _BYTES_PER_SHARE * (1 if view.time is None else len(held_out_folds(view)))
+    size = n * n_classes * (_BYTES if view.time is None else _BYTES_IN_TIME * len(held_out_folds(view)))
     if size > 1e8 and size > 0.8 * (limit := memory_limit()):
         raise ValueError(
             f"Kriging {n_classes:,} classes on {n:,} rows needs {size / 1e9:,.1f} GB, and this process has "

@@ -63,7 +63,8 @@ class Sites:
             spread[view.observation] = values
             return spread
 
-        cloud = PointCloud(frame, kernel_array(frame.space(*(axis[first] for axis in places.points), n_jobs)))
+        x, y = places.points
+        cloud = PointCloud(frame, kernel_array(frame.space(x[first], y[first], n_jobs)))
         return cls(cloud, groups, *map(by_row, (site, view.fold, observations.weights, view.time)))
 
     def stretched(self, covariance: Covariance) -> "Sites":

@@ -1,6 +1,7 @@
 """The covariates' part of the target: a penalised linear model whose errors are alike where they are near."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -14,10 +15,12 @@ from geovane.points.kriging.covariance import NOISE_ALONE, Conditioning
 from geovane.points.kriging.sample import Sample, held_out_folds, means_by
 from geovane.points.kriging.steps import Steps
 from geovane.points.kriging.terms import Terms
+from geovane.validation.viewpoint import FOLDS
 
 _MOST_ROWS = 25_000  # More would improve a few hundred coefficients by under 1% of the noise.
 _ROUGH_ROWS = 2000  # For the covariance of its errors, which need not be exact.
-_DRAWS = 12  # They give a variance to within 40%, and it is a small part of the whole.
+# Draws for the trend's variance, which is a small part of the whole unless the rows are few.
+_DRAWS, _DRAWS_FOR_FEW, _FEW_ROWS = 8, 48, 1000
 _LEAST_EFFECT = 0.01  # Of the noise: what a covariate that showed no effect may have outside its range.
 _BATCH = 512
 
@@ -65,76 +68,30 @@ class Trend:
 
     @classmethod
     def fit(cls, sample: Sample, steps: Steps | None, n_jobs: int | None) -> "Trend":
-        view, rows = sample.view, sample.shuffled[:_MOST_ROWS]
+        view, width = sample.view, sample.targets.shape[1]
         folds = held_out_folds(view) if steps else range(view.n_folds)
-        covariates, targets, weights = sample.covariates[rows], sample.targets[rows], sample.weights[rows]
-        terms, width = Terms.straight(covariates), targets.shape[1]
         if steps:
-            means = np.zeros((len(folds) * len(steps.epochs), width))
+            means = np.zeros((len(folds) * len(steps.epochs), width))  # The level takes their place.
         else:
             with np.errstate(invalid="ignore"):
                 others = [sample.weights * (view.fold != fold) for fold in folds]
                 means = np.array([one @ sample.targets / one.sum() for one in others])
-        if not covariates.shape[1]:
+        if not sample.covariates.shape[1]:
             means = means if steps else _with_mean(means)
-            return cls(terms, np.empty((*means.shape, 0)), means)
+            return cls(Terms.straight(sample.covariates[:1]), np.empty((*means.shape, 0)), means)
 
-        # With time, each row is conditioned on earlier ones, and compared only with those of its own period.
-        xyz, wild = None if sample.xyz is None else sample.xyz[:, rows], sample.wild[rows]
-        step = steps.holding(view.take(rows)) if steps else np.zeros(len(rows), np.int64)
-        period = steps.periods(step) if steps else step
-        shuffled, order = np.arange(len(rows)), np.argsort(step, kind="stable")
-        if xyz is None:
-            whole = Conditioning.independent(weights, order)
-        else:
-            whole = Conditioning.of(xyz, weights, order, len(rows), n_jobs)
-        every = whole.without(wild)
+        regression = _Regression(sample, steps, n_jobs)
 
-        def centred(values: np.ndarray, left_out: np.ndarray | np.bool_ = np.False_) -> np.ndarray:
-            return values - means_by(period, period.max() + 1, weights * ~left_out, values)[period]
+        def work(start: int, stop: int) -> np.ndarray:
+            return np.concatenate([regression.without(fold) for fold in folds[start:stop]])
 
-        # A straight trend and a guess at the covariance are enough to find a good covariance.
-        design, deviations = centred(terms.of(covariates, xyz)), centred(targets, wild)
-        guess = NOISE_ALONE if xyz is None else every.first_guess()
-        X, y = (every.whiten(guess, values)[0] for values in (design, deviations))
-        slopes = _learn_penalties(X, y, terms.groups)[0]
-        covariance, noise = NOISE_ALONE, 0.0
-        if xyz is not None:
-            likelihood = Conditioning.of(xyz, weights, shuffled, _ROUGH_ROWS, n_jobs).without(wild)
-            covariance = likelihood.fit(deviations - design @ slopes, True)
-            covariance, noise = covariance.times(1 / covariance.nugget), covariance.nugget
-
-        terms = terms.enriched(np.linalg.norm(slopes, axis=1) * design.std(axis=0), xyz)
-        design = terms.of(covariates, xyz)
-        typical, design = weights @ design / weights.sum(), centred(design)
-        X, y = (every.whiten(covariance, values)[0] for values in (design, deviations))
-        penalties = np.diag(_learn_penalties(X, y, terms.groups)[1])
-        uncertainty = None
-        if xyz is not None:
-            X = whole.whiten(covariance, design)[0] if wild.any() else X
-            draws = _draws(X.T @ X + penalties, noise)
-            limits = terms.read(np.array([sample.covariates.min(axis=0), sample.covariates.max(axis=0)]))
-            effects = (slopes**2).mean(axis=1) + _LEAST_EFFECT * (noise + covariance.short_sill * noise)
-            effects *= np.ptp(terms.scores, axis=1) ** 2
-            uncertainty = Uncertainty(draws, draws @ typical, kernel_array(limits), effects)
-
-        models = []
-        for fold in folds:
-            left_out = wild | (view.fold[rows] == fold)
-            rest = every.without(left_out)
-            X, y = (rest.whiten(covariance, values)[0] for values in (design, centred(targets, left_out)))
-            stops = np.searchsorted(step[rest.rows], steps.epochs) if steps else [len(X)]
-            gram, moments = penalties.copy(), np.zeros((len(typical), width))
-            for start, stop in zip([0, *stops], stops, strict=False):
-                gram += X[start:stop].T @ X[start:stop]
-                moments += X[start:stop].T @ y[start:stop]
-                models.append(np.linalg.solve(gram, moments).T)
-        coefficients = kernel_array(np.array(models))
-        intercepts = means - coefficients @ typical
+        coefficients = kernel_array(np.concatenate(map_ranges(work, len(folds), n_jobs, regression.grain)))
+        intercepts = means - coefficients @ regression.typical
         if not steps:
             coefficients[np.isnan(means[:, 0])] = np.nan
             coefficients, intercepts = _with_mean(coefficients), _with_mean(intercepts)
-        return cls(terms, coefficients, intercepts, uncertainty)
+        uncertainty = None if sample.xyz is None else regression.uncertainty(sample.covariates)
+        return cls(regression.terms, coefficients, intercepts, uncertainty)
 
     def predict(
         self, columns: np.ndarray, xyz: np.ndarray | None, models: np.ndarray
@@ -169,18 +126,92 @@ class Trend:
         return residuals
 
 
+class _Regression:
+    """Generalised least squares on a sample of the rows, with the terms and penalties that suit them all.
+
+    With time, a row is conditioned on earlier ones, so the normal equations are sums over the epochs. It is
+    compared only with the rows of its own period, so the level plays no part.
+    """
+
+    def __init__(self, sample: Sample, steps: Steps | None, n_jobs: int | None) -> None:
+        rows, self.steps = sample.shuffled[:_MOST_ROWS], steps
+        covariates, xyz = sample.covariates[rows], None if sample.xyz is None else sample.xyz[:, rows]
+        self.targets, self.weights, self.wild = sample.targets[rows], sample.weights[rows], sample.wild[rows]
+        self.folds, self.placed = sample.view.fold[rows], xyz is not None
+        self.step = steps.holding(sample.view.take(rows)) if steps else np.zeros(len(rows), np.int64)
+        self.period, order = (
+            steps.periods(self.step) if steps else self.step,
+            np.argsort(self.step, kind="stable"),
+        )
+        if xyz is None:
+            self.every = Conditioning.independent(self.weights, order)
+        else:
+            self.every = Conditioning.of(xyz, self.weights, order, len(rows), n_jobs)
+        tame, deviations = self.every.without(self.wild), self._centred(self.targets, self.wild)
+
+        # A straight trend and a guess at the covariance are enough to find a good covariance.
+        terms = Terms.straight(covariates)
+        design = self._centred(terms.of(covariates, xyz))
+        self.covariance = NOISE_ALONE if xyz is None else tame.first_guess()
+        X, y = (tame.whiten(self.covariance, values)[0] for values in (design, deviations))
+        self.slopes = _learn_penalties(X, y, terms.groups)[0]
+        if xyz is not None:
+            likelihood = Conditioning.of(xyz, self.weights, np.arange(len(rows)), _ROUGH_ROWS, n_jobs)
+            self.covariance = likelihood.without(self.wild).fit(deviations - design @ self.slopes, True)
+        self.noise = self.covariance.nugget
+        self.covariance = self.covariance.times(1 / self.noise)
+
+        self.terms = terms.enriched(np.linalg.norm(self.slopes, axis=1) * design.std(axis=0), xyz)
+        design = self.terms.of(covariates, xyz)
+        self.typical, self.design = self.weights @ design / self.weights.sum(), self._centred(design)
+        X, y = (tame.whiten(self.covariance, values)[0] for values in (self.design, deviations))
+        self.penalties = np.diag(_learn_penalties(X, y, self.terms.groups)[1])
+        X = self.every.whiten(self.covariance, self.design)[0] if self.wild.any() else X
+        self.precision = X.T @ X + self.penalties
+        self.grain = 1 if 1e6 < X.size < 2e7 else FOLDS + 1  # Folds worth a thread, and its copy of X.
+
+    def without(self, fold: int) -> np.ndarray:
+        """The (epochs, targets, terms) coefficients from the other folds."""
+        left_out = self.wild | (self.folds == fold)
+        deviations = self._centred(self.targets, left_out)
+        if not (self.placed or self.steps):
+            # Independent rows can be taken out of the sums, which is four times less work.
+            X = self.design[left_out] * np.sqrt(self.weights[left_out, None])
+            moments = self.design.T @ (deviations * (self.weights * ~left_out)[:, None])
+            return np.linalg.solve(self.precision - X.T @ X, moments).T[None]
+        rest = replace(self.every.without(left_out), n_jobs=1)
+        X, y = (rest.whiten(self.covariance, values)[0] for values in (self.design, deviations))
+        stops = np.searchsorted(self.step[rest.rows], self.steps.epochs) if self.steps else [len(X)]
+        gram, moments, models = self.penalties.copy(), np.zeros((X.shape[1], y.shape[1])), []
+        for start, stop in pairwise([0, *stops]):
+            gram += X[start:stop].T @ X[start:stop]
+            moments += X[start:stop].T @ y[start:stop]
+            models.append(np.linalg.solve(gram, moments).T)
+        return np.array(models)
+
+    def uncertainty(self, columns: np.ndarray) -> Uncertainty:
+        n, most = len(self.precision), _DRAWS if len(self.design) > _FEW_ROWS else _DRAWS_FOR_FEW
+        # Orthogonal directions estimate a variance more evenly than independent ones, and exactly if few.
+        directions = np.linalg.qr(np.random.default_rng(0).normal(size=(n, min(n, most))))[0]
+        draws = solve_triangular(np.linalg.cholesky(self.precision).T, directions).T
+        draws = kernel_array(draws * np.sqrt(self.noise * n / len(draws)))
+        limits = kernel_array(self.terms.read(np.array([columns.min(axis=0), columns.max(axis=0)])))
+        effects = (self.slopes**2).mean(axis=1) + _LEAST_EFFECT * self.noise * (
+            1 + self.covariance.short_sill
+        )
+        return Uncertainty(
+            draws, draws @ self.typical, limits, effects * np.ptp(self.terms.scores, axis=1) ** 2
+        )
+
+    def _centred(self, values: np.ndarray, left_out: np.ndarray | np.bool_ = np.False_) -> np.ndarray:
+        usual = means_by(self.period, self.period.max() + 1, self.weights * ~left_out, values)
+        return values - (usual[self.period] if self.steps else usual)
+
+
 def _with_mean(models: np.ndarray) -> np.ndarray:
     # A fold that holds every row leaves nothing to fit its model to.
     fitted = ~np.isnan(models).reshape(len(models), -1).any(axis=1)
     return np.concatenate([models, models[fitted].mean(axis=0, keepdims=True)])
-
-
-def _draws(precision: np.ndarray, noise: float) -> np.ndarray:
-    # Orthogonal directions estimate a variance more evenly than independent ones, and exactly if few.
-    n = len(precision)
-    directions = np.linalg.qr(np.random.default_rng(0).normal(size=(n, min(n, _DRAWS))))[0]
-    draws = solve_triangular(np.linalg.cholesky(precision).T, directions).T
-    return kernel_array(draws * np.sqrt(noise * n / len(draws)))
 
 
 def _learn_penalties(X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
