@@ -102,7 +102,7 @@ def dense():
                 [peer.encode(shape).values() for shape in shapes[:1000]]
             ),
             close,
-            150,
+            300,
             "geo-encodings",
         )
     against_shapely("10,000 points", shapely.centroid(footprints(10_000, 2000)), 15)
