@@ -9,6 +9,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import KFold
 
 import geovane as gv
+from benchmarks.bench_accuracy import KING, MIAMI
 from benchmarks.harness import best_time, clustered, data_file
 
 FLATS = ["flat_type", "storey", "floor_area_sqm", "flat_model", "lease_commence_date"]
@@ -57,6 +58,17 @@ def singapore():
     report("Singapore, next year", gv.KrigingEncoder(FLATS, time="date"), flats, y, splits, "(target 0.071)")
 
 
+def house_prices():
+    for name, file, columns, price in (
+        ("Miami", "miami-housing", MIAMI, "SALE_PRC"),
+        ("King County", "kc_house_data", KING, "price"),
+    ):
+        table = pd.read_csv(data_file(f"points/{file}.csv"))
+        X, y, encoder = table[columns], np.log10(table[price].to_numpy()), gv.KrigingEncoder(columns[2:])
+        report(name, encoder, X, y, KFold(5, shuffle=True, random_state=0).split(X))
+        report(f"{name}, 2 km blocks", encoder, X, y, gv.SpatialKFold(5, "2 km").split(X))
+
+
 def seams():
     plots = pd.read_csv(data_file("mapping/splot.csv"))
     encoder, steps = gv.KrigingEncoder().fit(plots[["lon", "lat"]], plots["Species_richness"]), []
@@ -85,5 +97,5 @@ def cost_of_time():
 
 def main():
     gv.KrigingEncoder().fit_transform(clustered(500), np.linspace(0, 1, 500))
-    for part in (heaton, meuse, singapore, seams, cost_of_time):
+    for part in (house_prices, heaton, meuse, singapore, seams, cost_of_time):
         part()
