@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from geovane.columns.rule import Cells, ColumnRule
 MAX_INDICATORS = 2000  # For all of a table's text columns together, though each gets at least one.
 _SELDOM = 0.1  # What fewer of the training rows showed is worth a warning in most of a batch.
 _FEW_GAPS = 20  # In a batch this small, gaps in numbers or text may well be chance.
+
+Categories = Literal["common", "repeated", "all"]
 
 
 def other_columns(table: Table, names: Any) -> list[Any]:
@@ -35,6 +37,9 @@ class Values(NamedTuple):
     numbers: np.ndarray  # (n, k) float64: the numbers, the dates' parts, the indicators and the gaps' marks.
     codes: dict[Hashable, np.ndarray]  # Each row's category, or -1, for the columns that have rare ones.
     plain: list[np.ndarray]  # Each column but ids as one array: its numbers, its days or its categories.
+    filled: dict[
+        Hashable, np.ndarray
+    ]  # Which rows have gaps, in numbers and dates that had none in training.
 
 
 @saved("column-plan")
@@ -44,11 +49,11 @@ class ColumnPlan:
 
     @classmethod
     def fit(
-        cls, table: Table, names: list[Any], used: np.ndarray, *, rare_count: bool = False
+        cls, table: Table, names: list[Any], used: np.ndarray, encoded: Categories = "common"
     ) -> "ColumnPlan":
         """The plan for some columns, learned from the rows that `used` marks. Empty columns are left out.
 
-        `rare_count` says that the caller encodes the categories that get no indicator.
+        `encoded` says which categories the caller makes use of, so that a column that is lost gets a warning.
         """
         kinds = {name: kind_of(table, name) for name in names}
         n_texts = sum(kind == "text" for kind, _ in kinds.values())
@@ -62,7 +67,7 @@ class ColumnPlan:
             for name, (kind, decimal) in kinds.items()
         ]
         rules = [rule for rule in rules if rule.gap_share < 1]
-        if lost := [rule.name for rule in rules if _loses_most(rule, table, rare_count)]:
+        if lost := [rule.name for rule in rules if _loses_most(rule, table, encoded)]:
             verb = "holds" if len(lost) == 1 else "hold"
             problem = f"The {_listed(lost)} {verb} text with too many values to encode"
             warn(GeovaneWarning(f"{problem}: only the commonest count. Group them, or leave them out."))
@@ -94,6 +99,7 @@ class ColumnPlan:
         numbers = allocate((len(self.sources), len(table)), "Drop some columns of text.", np.float64)
         codes: dict[Hashable, np.ndarray] = {}
         plain: list[np.ndarray] = []
+        filled: dict[Hashable, np.ndarray] = {}
         unseen: dict[Hashable, np.ndarray] = {}
         empty: dict[Hashable, np.ndarray] = {}
         for at, rule in self._starts:
@@ -103,6 +109,8 @@ class ColumnPlan:
             if not rule.row_id:
                 plain.append(numbers[at] if cells.codes is None else cells.codes)
             odd, gaps = np.count_nonzero(cells.odd), np.count_nonzero(cells.missing)
+            if gaps and not rule.marked and rule.kind != "text":
+                filled[rule.name] = cells.missing
             if odd and rule.kind != "text":
                 _warn_odd(table, rule, cells)
             elif 2 * odd > len(table) and rule.unique_share < _SELDOM:
@@ -111,7 +119,7 @@ class ColumnPlan:
                 empty |= {rule.name: cells.missing} if rule.kind == "date" or gaps >= _FEW_GAPS else {}
         _warn_rows(unseen, "had a category that fitting never met in {}.", "It gets no indicator.")
         _warn_rows(empty, "had no value in {}, where fitted rows had one.", "They take a typical value.")
-        return Values(numbers.T, codes, plain)
+        return Values(numbers.T, codes, plain, filled)
 
     def numbers(self, table: Table) -> np.ndarray:
         return self.read(table).numbers
@@ -150,11 +158,11 @@ class ColumnPlan:
         return list(zip(starts, self.rules, strict=False))
 
 
-def _loses_most(rule: ColumnRule, table: Table, rare_count: bool) -> bool:
+def _loses_most(rule: ColumnRule, table: Table, encoded: Categories) -> bool:
     """Whether most of a text column's rows are in categories that nothing encodes."""
-    if rule.kind != "text" or is_named_as_id(rule.name):
+    if rule.kind != "text" or encoded == "all" or is_named_as_id(rule.name):
         return False
-    if rare_count or rule.unique_share > 0.5 or not len(rule.rare):
+    if encoded == "repeated" or rule.unique_share > 0.5 or not len(rule.rare):
         return rule.unique_share > 0.5 and len(table.categories(rule.name)[1]) > MAX_CATEGORIES
     codes, texts = table.categories(rule.name)
     return 2 * int(np.isin(texts, rule.parts)[codes[codes >= 0]].sum()) < np.count_nonzero(codes >= 0)

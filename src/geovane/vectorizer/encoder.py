@@ -1,7 +1,6 @@
 """The encoder that needs no settings."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from geovane._core.inputs.table import Table
 from geovane._core.inputs.target import read_target, refuse_giveaway
 from geovane._core.names import distinct_names, safe_name
 from geovane._core.typing import CV, Column, ColumnNames, CRSLike, Duration, TableLike
-from geovane.columns.plan import ColumnPlan, Values
+from geovane.columns.plan import Categories, ColumnPlan, Values
 from geovane.context.base import as_layers
 from geovane.layers.binding import HoldsRasters
 from geovane.validation.copies import CopyRule
@@ -23,13 +22,12 @@ from geovane.validation.splits import read_splits
 from geovane.validation.training import Training, read_weights
 from geovane.validation.viewpoint import Viewpoint
 from geovane.vectorizer.inputs import Inputs, identifying
-from geovane.vectorizer.learning import Learning, settle
-from geovane.vectorizer.measures import Measure, fit_measures
+from geovane.vectorizer.learning import fit_parts, used_rows
+from geovane.vectorizer.measures import Measure, fit_measures, measure
 from geovane.vectorizer.neighbourhood import Kriged
 from geovane.vectorizer.output import Encoded, as_columns, only_columns
 from geovane.vectorizer.part import Part, Reading
 from geovane.vectorizer.places import find_places, location_columns, read_places
-from geovane.vectorizer.screening import screened
 from geovane.vectorizer.targets import Trend
 
 if TYPE_CHECKING:
@@ -162,12 +160,8 @@ class GeoVectorizer(HoldsRasters, GeoEncoder):
         """
         roles = [part.role(name) for part in self.parts_ for name in part.taken]
         own = self.names_[: len(self.names_) - len(roles)]
-        running = (
-            ()
-            if self.time is None
-            else (str(self.time), safe_name(f"log_{self.time}"), safe_name(f"{self.time}_days"))
-        )
-        return ["time" if name in running else "column" for name in own] + roles
+        running = {str(self.time), safe_name(f"log_{self.time}"), safe_name(f"{self.time}_days")}
+        return ["time" if self.time is not None and name in running else "column" for name in own] + roles
 
     @property
     def location_features_(self) -> list[str]:
@@ -195,6 +189,28 @@ class GeoVectorizer(HoldsRasters, GeoEncoder):
 
     def _fit_encode(self, table: Table, y: Any, sample_weight: Any = None) -> tuple[Encoded, Training]:
         located, layers = check_flag(self.use_location, "use_location"), as_layers(self.layers)
+        training, reading, others = self._read_training(table, y, sample_weight)
+        labels = [place.label for place in self.places_]
+        measures = (
+            fit_measures(reading, used_rows(training), labels, layers, training.target) if located else []
+        )
+        splits = None if self.cv is None else read_splits(self.cv, table.native, y, training.view)
+        settled, reading = fit_parts(
+            training, reading, measures, self.inputs_.amount_names(self.plan_), splits
+        )
+        self.parts_ = [part for part, _ in settled]
+        own, names = self._fit_own_columns(table, others, reading.values, y)
+        made = [
+            name if part.place is None or len(labels) == 1 else f"{labels[part.place]}_{name}"
+            for part in self.parts_
+            for name in part.taken
+        ]
+        self.names_ = distinct_names(names, made)
+        self._remember_columns(table)
+        return Encoded.of(own, (columns for _, columns in settled), reading), training
+
+    def _read_training(self, table: Table, y: Any, sample_weight: Any) -> tuple[Training, Reading, list[Any]]:
+        """Learn how to read the table. The list names its other columns."""
         target = None if y is None else read_target(y, table, self.target_type)
         used = target.known if target else np.ones(len(table), bool)
         if (weights := read_weights(sample_weight, len(table))) is not None:
@@ -204,7 +220,8 @@ class GeoVectorizer(HoldsRasters, GeoEncoder):
         others = [name for name in table.names if name not in unread]
         if target:
             refuse_giveaway(table, [name for name in others if name != self.time], target)
-        self.plan_ = ColumnPlan.fit(table, others, used, rare_count=bool(target or self.column_encoder))
+        encoded: Categories = "all" if self.column_encoder is not None else "repeated" if target else "common"
+        self.plan_ = ColumnPlan.fit(table, others, used, encoded)
         values = self.plan_.read(table, self.time)
         training = Training.of(
             self.places_[0].reader,
@@ -218,45 +235,8 @@ class GeoVectorizer(HoldsRasters, GeoEncoder):
             without_target=CopyRule(),
         )
         self.training_rows_, self.classes_ = training.rows, training.target and training.target.classes
-        used = training.rows.folds < training.rows.n_folds
         self.inputs_ = Inputs.of(self.plan_, values.numbers, used, self.time)
-
-        reading, labels = (
-            self._reading(table, places, values, training.view),
-            [one.label for one in self.places_],
-        )
-        measures = fit_measures(reading, used, labels, layers, target) if located else []
-        blocks = [part.compute(reading) for part in measures]
-        settled = [settle(part, block, used) for part, block in zip(measures, blocks, strict=True)]
-        reading, uncovered = self._measured(reading, settled, blocks)
-        del blocks
-        learning = Learning(
-            training, reading, self.inputs_.amount_names(self.plan_), len(self.inputs_.covariates), located
-        )
-        settled += learning.settled(
-            None if self.cv is None else read_splits(self.cv, table.native, y, training.view), used
-        )
-        # Which columns there are would depend on targets that `cv` or `time` hides from some rows.
-        if target and self.cv is None and self.time is None:
-            settled = screened(settled, training, reading)
-        # The columns that use no place come first, and each place's stay together.
-        settled.sort(
-            key=lambda pair: (pair[0].located, len(places) if pair[0].place is None else pair[0].place)
-        )
-        self.parts_ = [part for part, _ in settled if part.taken or isinstance(part, Trend)]
-
-        own, names = self._fit_own_columns(table, others, values, y)
-        made = [
-            name if part.place is None or len(places) == 1 else f"{labels[part.place]}_{name}"
-            for part in self.parts_
-            for name in part.taken
-        ]
-        self.names_ = distinct_names(names, made)
-        self._remember_columns(table)
-        columns = own + [column for _, block in settled for column in block]
-        return Encoded(
-            columns, values.numbers, places, training.view, reading.covariates, uncovered
-        ), training
+        return training, self._reading(table, places, values, training.view), others
 
     def _fit_own_columns(
         self, table: Table, others: list[Any], values: Values, y: Any
@@ -275,44 +255,23 @@ class GeoVectorizer(HoldsRasters, GeoEncoder):
     def _encode(self, table: Table) -> Encoded:
         places, values = read_places(self.places_, table), self.plan_.read(table, self.time)
         view = self.training_rows_.view(places[0], identifying(self.plan_, values, places), self.n_jobs)
-        reading = self._reading(table, places, values, view)
-        measures = [part for part in self.parts_ if not part.learns]
-        blocks = [part.compute(reading) for part in measures]
-        settled = [
-            (part, part.finish(part.select(block))) for part, block in zip(measures, blocks, strict=True)
-        ]
-        reading, uncovered = self._measured(reading, settled, blocks)
-        del blocks
+        measures = (part for part in self.parts_ if isinstance(part, Measure))
+        settled, reading = measure(measures, self._reading(table, places, values, view))
         if self.column_encoder_ is None:
-            columns = self.plan_.columns(table, values.numbers)
+            own = self.plan_.columns(table, values.numbers)
         else:
-            columns = as_columns(self.column_encoder_.transform(only_columns(table, self.encoded_columns_)))
-        measured = (block for _, block in settled)
-        for part in self.parts_:
-            columns.extend(
-                part.finish(part.select(part.compute(reading)), view) if part.learns else next(measured)
-            )
-        return Encoded(columns, values.numbers, places, view, reading.covariates, uncovered)
+            own = as_columns(self.column_encoder_.transform(only_columns(table, self.encoded_columns_)))
+        measured = (columns for _, columns in settled)
+        blocks = (
+            part.columns(part.compute(reading), view) if part.learns else next(measured)
+            for part in self.parts_
+        )
+        return Encoded.of(own, blocks, reading)
 
     def _reading(self, table: Table, places: list[Rows], values: Values, view: Viewpoint) -> Reading:
-        readers, amounts = (
-            [one.reader for one in self.places_],
-            self.inputs_.amounts(self.plan_, values.numbers),
-        )
-        return Reading(table, readers, places, values, view, amounts, values.numbers, self.n_jobs)
-
-    def _measured(
-        self, reading: Reading, settled: list[tuple[Part, np.ndarray]], blocks: list[np.ndarray]
-    ) -> tuple[Reading, np.ndarray]:
-        """The reading with all its covariates, and which rows lay off a raster."""
-        further, uncovered = [], np.zeros(len(reading.view), bool)
-        for (part, columns), block in zip(settled, blocks, strict=True):
-            assert isinstance(part, Measure)
-            further += part.covariates(columns, reading)
-            uncovered |= part.uncovered(block)
-        return replace(
-            reading, covariates=self.inputs_.with_covariates(reading.values.numbers, further)
-        ), uncovered
+        readers, numbers = [place.reader for place in self.places_], values.numbers
+        inputs = self.inputs_.amounts(self.plan_, numbers), self.inputs_.own_covariates(numbers)
+        return Reading(readers, places, values, view, *inputs, np.zeros(len(table), bool), self.n_jobs)
 
     def _level(self, view: Viewpoint) -> np.ndarray | None:
         """With time and a target, the (n, k) level of the whole table as each row may see it."""

@@ -47,9 +47,8 @@ class Inputs:
         columns = [values for _, values in plan.amounts(numbers)]
         return np.array([columns[at] for at in self.compared]).reshape(len(self.compared), len(numbers)).T
 
-    def with_covariates(self, numbers: np.ndarray, further: list[np.ndarray]) -> np.ndarray:
-        own = numbers if len(self.covariates) == numbers.shape[1] else numbers[:, self.covariates]
-        return np.column_stack([own, *further]) if further else own
+    def own_covariates(self, numbers: np.ndarray) -> np.ndarray:
+        return numbers if len(self.covariates) == numbers.shape[1] else numbers[:, self.covariates]
 
 
 def identifying(plan: ColumnPlan, values: Values, places: list[Rows]) -> np.ndarray:

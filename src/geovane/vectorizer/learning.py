@@ -1,23 +1,44 @@
 """Fitting the parts, and choosing their columns."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from geovane._core.arrays import sample
 from geovane.validation.held_out import held_out_features
 from geovane.validation.splits import Splits
 from geovane.validation.training import Training
 from geovane.validation.viewpoint import Viewpoint
+from geovane.vectorizer.measures import Measure, measure
 from geovane.vectorizer.neighbourhood import Kriged, Neighbours
 from geovane.vectorizer.part import Part, Reading, Settled
 from geovane.vectorizer.past import History, RecentDensity, has_history
+from geovane.vectorizer.screening import screened
 from geovane.vectorizer.targets import Effects, Trend, class_endings
 
-_FILL_SAMPLE = 20_000
+
+def fit_parts(
+    training: Training,
+    reading: Reading,
+    measures: list[Measure],
+    amount_names: list[str],
+    splits: Splits | None,
+) -> tuple[list[Settled], Reading]:
+    """All parts in the output's order, each with its columns. Without `measures`, none uses a place."""
+    n_own, used = reading.covariates.shape[1], used_rows(training)
+    settled, reading = measure(measures, reading, used)
+    learning = _Learning(training, reading, amount_names, n_own, bool(measures))
+    settled += learning.settled(splits, used)
+    # Which columns there are would depend on targets that `cv` or `time` hides from some rows.
+    if training.target and not splits and not learning.timed:
+        settled = screened(settled, training, reading)
+    # The columns that use no place come first, and each place's stay together.
+    last = len(reading.places)
+    settled.sort(key=lambda pair: (pair[0].located, last if pair[0].place is None else pair[0].place))
+    return [(part, columns) for part, columns in settled if part.taken or isinstance(part, Trend)], reading
 
 
-class Learning:
+class _Learning:
     """The parts that learn from other rows, for one table and any of its folds."""
 
     def __init__(
@@ -30,20 +51,29 @@ class Learning:
         self.revisited = [at for at in self.places if self.timed and has_history(whole, reading, at)]
 
     def settled(self, splits: Splits | None, used: np.ndarray) -> list[Settled]:
-        parts = self._fit(self.whole)
-        if splits is None or not parts:
-            return [settle(*self._computed(part), used) for part in parts]
+        parts, settled = self._fit(self.whole), []
+        for part, block in (
+            self._under(parts, splits, used) if splits and parts else map(self._computed, parts)
+        ):
+            part = part.settled(block, used)
+            columns = part.columns(block, self.whole.view)
+            if splits:
+                # An idle row that is recognised as a training row gets that row's features.
+                part = replace(part, held_out=columns.T.copy())
+                columns = part.columns(block, self.whole.view)
+            settled.append((part, columns))
+        return settled
+
+    def _under(
+        self, parts: list[Part], splits: Splits, used: np.ndarray
+    ) -> Iterator[tuple[Part, np.ndarray]]:
+        """Each part, with the block that the rows get while they are held out."""
         features = held_out_features(self.whole, splits, self._held_out)
-        blocks = np.split(features, np.cumsum([len(part.offers()) for part in parts])[:-1], axis=1)
-        if not used.all():
-            for part, block in zip(parts, blocks, strict=True):
-                block[~used] = part.compute(self._some(~used, self.whole.view))[~used]
-        settled = [settle(part, block, used) for part, block in zip(parts, blocks, strict=True)]
-        kept = [replace(part, held_out=columns.T.copy()) for part, columns in settled]
-        return [
-            (part, part.finish(columns, self.whole.view))
-            for part, (_, columns) in zip(kept, settled, strict=True)
-        ]
+        ends, idle = np.cumsum([len(part.offers()) for part in parts]), self._some(~used, self.whole.view)
+        for part, block in zip(parts, np.split(features, ends[:-1], axis=1), strict=True):
+            if not used.all():
+                block[~used] = part.compute(idle)[~used]
+            yield part, block
 
     def _computed(self, part: Part) -> tuple[Part, np.ndarray]:
         block = part.compute(self.reading)
@@ -85,9 +115,6 @@ class Learning:
         return replace(self.reading, places=places, view=view)
 
 
-def settle(part: Part, block: np.ndarray, used: np.ndarray) -> Settled:
-    """Choose a part's columns and limits from the rows that take part in fitting."""
-    rows = slice(None) if used.all() else np.flatnonzero(used)
-    some = sample(int(np.count_nonzero(used)), _FILL_SAMPLE)
-    part = part.settled(block, rows, some if isinstance(rows, slice) else rows[some])
-    return part, part.finish(part.select(block))
+def used_rows(training: Training) -> np.ndarray:
+    """Which rows take part in fitting."""
+    return training.rows.folds < training.rows.n_folds

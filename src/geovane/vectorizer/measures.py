@@ -1,6 +1,6 @@
 """Features that a row has by itself: from its coordinates, its shape, the layers and its other places."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -20,7 +20,7 @@ from geovane.points.coordinates import CoordinateEncoder
 from geovane.shapes.metrics import ShapeMetricsEncoder
 from geovane.shapes.mpp import MPPEncoder
 from geovane.shapes.pairs import BETWEEN, between
-from geovane.vectorizer.part import Part, Reading, varies
+from geovane.vectorizer.part import Part, Reading, Settled, varies
 
 _ELLIPSOID = pyproj.Geod(ellps="WGS84")
 _SIZES = ("area", "length", "width", "span")
@@ -99,11 +99,11 @@ class Bands(Encoding):
     encoder: RasterEncoder
     gapless: tuple[str, ...] = ()  # The bands that every training row on the raster had.
 
-    def settled(self, block: np.ndarray, used: Any, some: np.ndarray) -> Self:
+    def settled(self, block: np.ndarray, used: np.ndarray) -> Self:
         gaps = self._gaps(block)[used]
         had_gaps = gaps[~gaps.all(axis=1)].any(axis=0)
         gapless = tuple(band.name for band, had in zip(self.encoder.bands_, had_gaps, strict=True) if not had)
-        return replace(super().settled(block, used, some), gapless=gapless)
+        return replace(super().settled(block, used), gapless=gapless)
 
     def covariates(self, columns: np.ndarray, reading: Reading) -> list[np.ndarray]:
         amounts = {band.name for band in self.encoder.bands_ if not band.categorical}
@@ -204,6 +204,22 @@ class Mark(Measure):
 
     def role(self, name: str) -> str:
         return "coordinate"
+
+
+def measure(
+    parts: Iterable[Measure], reading: Reading, used: np.ndarray | None = None
+) -> tuple[list[Settled], Reading]:
+    """Each part with its columns, and the reading with their covariates. `used` settles new parts."""
+    settled: list[Settled] = []
+    further, uncovered = [], reading.uncovered
+    for part in parts:
+        block = part.compute(reading)
+        part = part if used is None else part.settled(block, used)
+        settled.append((part, columns := part.columns(block, reading.view)))
+        further += part.covariates(columns, reading)
+        uncovered = uncovered | part.uncovered(block)
+    covariates = np.column_stack([reading.covariates, *further]) if further else reading.covariates
+    return settled, replace(reading, covariates=covariates, uncovered=uncovered)
 
 
 def fit_measures(

@@ -1,5 +1,6 @@
 """A vectorizer's result, and a user's own encoder of the other columns."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from geovane._core.inputs.reader import Rows
 from geovane._core.inputs.table import Table
 from geovane._core.memory import allocate
 from geovane.validation.viewpoint import Viewpoint
+from geovane.vectorizer.part import Reading
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,25 @@ class Encoded:
     """One table's features, with what was read on the way to them."""
 
     columns: list[np.ndarray]  # In the order of `get_feature_names_out`.
-    numbers: np.ndarray  # (n, k): the user's own columns as numbers.
     places: list[Rows]
     view: Viewpoint
     covariates: np.ndarray  # (n, k): what kriging reads.
     uncovered: np.ndarray  # Whether a row lay off a raster, so that its bands were filled in.
+    filled: dict[
+        Hashable, np.ndarray
+    ]  # Which rows have gaps, in numbers and dates that had none in training.
+
+    @classmethod
+    def of(cls, own: list[np.ndarray], blocks: Iterable[np.ndarray], reading: Reading) -> "Encoded":
+        columns = own + [column for block in blocks for column in block]
+        return cls(
+            columns,
+            reading.places,
+            reading.view,
+            reading.covariates,
+            reading.uncovered,
+            reading.values.filled,
+        )
 
     def matrix(self) -> np.ndarray:
         """The features as (n, k) float64."""

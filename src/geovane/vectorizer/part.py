@@ -3,17 +3,18 @@
 import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeVar
+from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 
+from geovane._core.arrays import sample
 from geovane._core.errors import check_state
 from geovane._core.inputs.reader import LocationReader, Rows
-from geovane._core.inputs.table import Table
 from geovane.columns.plan import Values
 from geovane.validation.viewpoint import Viewpoint
 
 Encoder = TypeVar("Encoder")
+_FILL_SAMPLE = 20_000
 _FROM_TARGETS = ("estimate", "amount", "target")
 
 
@@ -21,13 +22,13 @@ _FROM_TARGETS = ("estimate", "amount", "target")
 class Reading:
     """A table as the parts get it. Each array has an entry for every row."""
 
-    table: Table
     readers: list[LocationReader]
     places: list[Rows]
     values: Values
     view: Viewpoint
     amounts: np.ndarray  # (n, k): the numbers that are worth comparing with the neighbours'.
     covariates: np.ndarray  # (n, k): all that may explain the target, beside the place.
+    uncovered: np.ndarray  # Whether a row lies off a raster, so that its bands are filled in.
     n_jobs: int | None
 
     def threaded(self, encoder: Encoder) -> Encoder:
@@ -83,23 +84,22 @@ class Part:
         values = values[~np.isnan(values)]
         return float(np.median(values)) if len(values) and self.role(name) not in _FROM_TARGETS else 0.0
 
-    def settled(self, block: np.ndarray, used: Any, some: np.ndarray) -> Self:
-        """With its columns chosen, from a computed block's rows that were `used`, and `some` of those."""
+    def settled(self, block: np.ndarray, used: np.ndarray) -> Self:
+        """With its columns and their limits chosen, from the rows of a computed block that are `used`."""
         taken, limits = [], []
+        some = np.flatnonzero(used)[sample(int(np.count_nonzero(used)), _FILL_SAMPLE)]
+        rows = slice(None) if used.all() else used
         for name, column in zip(self.offers(), block.T, strict=True):
-            if self.wants(name, values := column[used]):
+            if self.wants(name, values := column[rows]):
                 ends = (np.fmin.reduce(values), np.fmax.reduce(values)) if self.is_bounded(name) else ()
                 taken.append(name)
                 limits.append((self.fill(name, column[some]), *(ends or (np.nan, np.nan))))
         return replace(self, taken=tuple(taken), limits=np.array(limits, float).reshape(-1, 3))
 
-    def select(self, block: np.ndarray) -> np.ndarray:
-        """The (taken, n) columns of a computed block."""
-        return block.T[self._positions]
-
-    def finish(self, columns: np.ndarray, view: Viewpoint | None = None) -> np.ndarray:
-        """Hold selected columns to their limits and fill their gaps, in place."""
-        if self.held_out is not None and view is not None:
+    def columns(self, block: np.ndarray, view: Viewpoint) -> np.ndarray:
+        """The (taken, n) columns of a computed block, within their limits and with no gaps."""
+        columns = block.T[self._positions]
+        if self.held_out is not None:
             columns[:, view.row >= 0] = self.held_out[view.row[view.row >= 0]].T
         fills, least, most = self.limits.T[:, :, None].astype(columns.dtype)
         gaps = np.isnan(columns)

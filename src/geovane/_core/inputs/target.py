@@ -81,7 +81,7 @@ def read_target(y: Any, table: Table, target_type: str = "auto") -> Target:
     return Target(amounts, None)
 
 
-def refuse_giveaway(table: Table, columns: list[Any], target: Target, _: object = None) -> None:
+def refuse_giveaway(table: Table, columns: list[Any], target: Target) -> None:
     """Refuse a column that is the target: under any name, on any scale, rounded, or with other labels."""
     known = np.flatnonzero(target.known)
     if len(known) < _FEWEST_COMPARED:
@@ -98,8 +98,8 @@ def refuse_giveaway(table: Table, columns: list[Any], target: Target, _: object 
 
 def _may_be_target(column: Any, rows: np.ndarray, target: Target, surely: bool) -> bool:
     """Whether some rows of a column match the target. Rows that can't show it count only if not `surely`."""
-    series = None if isinstance(column, np.ndarray) else nw.from_native(column, series_only=True)
-    cells = np.asarray(column[rows] if series is None else series[rows].to_native())
+    column = column.array if isinstance(column, pd.Series) else column
+    cells = np.asarray(column.take(rows) if hasattr(column, "take") else column[rows])
     if cells.dtype.kind not in "fiub":
         cells = np.where(pd.isna(cells), None, cells.astype(object))
         if not isinstance(next((cell for cell in cells if cell is not None), ""), str | Number):
@@ -115,8 +115,12 @@ def _may_be_target(column: Any, rows: np.ndarray, target: Target, surely: bool) 
         return 2 * codes.max() < len(codes) and np.array_equal(codes, pd.factorize(wanted)[0])
     if cells.min() == cells.max():
         return False
-    ranks = [pd.Series(values).rank().to_numpy() for values in (cells, wanted)]
-    return abs(np.corrcoef(ranks)[0, 1]) > (_SAME_ORDER if surely else 0.99)
+    return abs(np.corrcoef(_ranks(cells), _ranks(wanted))[0, 1]) > (_SAME_ORDER if surely else 0.99)
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    _, positions, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2)[positions]
 
 
 def _one_column(y: Any, table: Table) -> Any:
