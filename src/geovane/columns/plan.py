@@ -165,7 +165,7 @@ def _loses_most(rule: ColumnRule, table: Table, encoded: Categories) -> bool:
     if encoded == "repeated" or rule.unique_share > 0.5 or not len(rule.rare):
         return rule.unique_share > 0.5 and len(table.categories(rule.name)[1]) > MAX_CATEGORIES
     codes, texts = table.categories(rule.name)
-    return 2 * int(np.isin(texts, rule.parts)[codes[codes >= 0]].sum()) < np.count_nonzero(codes >= 0)
+    return bool(np.isin(texts, rule.parts)[codes[codes >= 0]].mean() < 0.5)
 
 
 def _listed(names: list[Any]) -> str:

@@ -112,7 +112,7 @@ class Bands(Encoding):
     def uncovered(self, block: np.ndarray) -> np.ndarray | bool:
         gaps = self._gaps(block)
         needed = [band.name in self.gapless for band in self.encoder.bands_]
-        return gaps.all(axis=1) | gaps[:, needed].any(axis=1)
+        return np.logical_or(gaps.all(axis=1), gaps[:, needed].any(axis=1))
 
     def _gaps(self, block: np.ndarray) -> np.ndarray:
         return np.isnan(block[:, [self.offers().index(band.name) for band in self.encoder.bands_]])

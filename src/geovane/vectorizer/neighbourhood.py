@@ -62,7 +62,7 @@ class Neighbours(Learned):
         block = rows.restore(block)
         # A row that has no neighbours is the best guess at them.
         if means and (alone := np.flatnonzero(np.isnan(block[:, means[0]]))).size:
-            block[np.ix_(alone, means)], block[np.ix_(alone, differences)] = reading.amounts[alone], 0
+            block[alone[:, None], means], block[alone[:, None], differences] = reading.amounts[alone], 0
         return block
 
     def role(self, name: str) -> str:
@@ -143,7 +143,7 @@ class Kriged(Learned):
             known = {"kriging_estimate": whole, "kriging_share": whole, "kriging_trend": trend}
             for stem, values in known.items():
                 if at := [at for at, name in enumerate(names) if name.startswith(stem)]:
-                    block[np.ix_(nowhere, at)] = values
+                    block[nowhere[:, None], at] = values
         return self._with_lookalikes(block, reading)
 
     def _with_lookalikes(self, block: np.ndarray, reading: Reading) -> np.ndarray:

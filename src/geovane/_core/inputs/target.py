@@ -101,7 +101,8 @@ def _may_be_target(column: Any, rows: np.ndarray, target: Target, surely: bool) 
     column = column.array if isinstance(column, pd.Series) else column
     cells = np.asarray(column.take(rows) if hasattr(column, "take") else column[rows])
     if cells.dtype.kind not in "fiub":
-        cells = np.where(pd.isna(cells), None, cells.astype(object))
+        gaps, cells = pd.isna(cells), cells.astype(object)
+        cells[gaps] = None
         if not isinstance(next((cell for cell in cells if cell is not None), ""), str | Number):
             return False
         if target.classes is None:

@@ -82,7 +82,7 @@ def _parts_of(place: Any, at: int, amounts: list[str], sources: np.ndarray) -> l
     observations = np.full(len(state["points_"]), _NOBODY, np.int32)
     observations[sources[known]] = known
     points = replace(state["points_"], observations=observations)
-    vars(encoder).update(points_=points, values_=state["values_"], k_=state["k_"], columns_=amounts)
+    encoder.__dict__.update(points_=points, values_=state["values_"], k_=state["k_"], columns_=amounts)
     learners: list[Any] = [Neighbours(encoder=encoder, place=at, differences=place.kriging is None)]
     if place.kriging is not None:
         kriging, model = KrigingEncoder(details=True), kriging_state(place.kriging)["model_"]
@@ -96,10 +96,10 @@ def _parts_of(place: Any, at: int, amounts: list[str], sources: np.ndarray) -> l
             model = without_own_sites(model, of_row)
         width = place.kriging.model.residuals.shape[2]
         # The classes themselves are left only in the output's names, which stay as they are.
-        vars(kriging).update(model_=model, classes_=np.arange(width) if place.kriging.shares else None)
+        kriging.__dict__.update(model_=model, classes_=np.arange(width) if place.kriging.shares else None)
         learners.append(Kriged(encoder=kriging, place=at, unlocated=None))
     coordinates = Coordinates(encoder=place.coordinates, place=at)
-    blocks = [(coordinates, coordinates.offers())]
+    blocks: list[tuple[Any, list[str]]] = [(coordinates, coordinates.offers())]
     unused = ("neighbor_distance", "kriging_variance", *["neighbor_difference"] * (place.kriging is not None))
     blocks += [(part, [name for name in part.offers() if not name.startswith(unused)]) for part in learners]
     for nearby, varied in zip(place.nearby, place.varied, strict=True):
