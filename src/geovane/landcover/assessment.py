@@ -104,7 +104,8 @@ class Assessment:
         held = "held-out clusters" if self.block is None else f"held-out blocks of {_distance(self.block)}"
         buffer = f"a buffer of {_distance(self.buffer)}" if self.buffer else "no buffer"
         scored, folds = len(np.unique(self.fold[self.scored])), self.fold.max() + 1
-        return f"Scored on {len(self.truth):,} class-balanced samples in {held}, with {buffer} ({scored} of {folds} folds)."
+        samples = f"{len(self.truth):,} class-balanced samples"
+        return f"Scored on {samples} in {held}, with {buffer} ({scored} of {folds} folds)."
 
     @property
     def verdict_on_patches(self) -> str:
@@ -121,8 +122,9 @@ class Assessment:
     def verdict_on_area(self) -> str:
         if self.samples.areas is None:
             return (
-                "The labels are examples, not a map of the region, so they can't tell how common each class is, "
-                "nor how much of a map is right. A map takes the classes to be as common as their samples."
+                "The labels are examples, not a map of the region, so they can't tell how common each "
+                "class is, nor how much of a map is right. A map takes the classes to be as common as their "
+                "samples."
             )
         if not self._design:
             return "The accuracy of a map is estimated only when every fold is scored."

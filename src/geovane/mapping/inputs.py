@@ -37,7 +37,7 @@ class CellInput:
             )
         if len(found) > 1:
             raise ValueError(
-                f"The model reads several locations from each row, {[reader.source for reader in found]}, and "
+                f"The model reads several locations from each row, {[one.source for one in found]}, and "
                 "a cell is only one place. Fit a model on one of them."
             )
         constants = dict(constants)

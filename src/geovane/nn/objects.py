@@ -1,6 +1,5 @@
 """The objects around a place, each as its classes and its MPP encoding."""
 
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +9,7 @@ from geovane._core.errors import check_whole
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
 from geovane._core.typing import ColumnNames, CRSLike
-from geovane.context.base import LayerEncoder
+from geovane.context.base import ExcludeSelf, LayerEncoder
 from geovane.layers.layer import Layer
 from geovane.nn.tokens import CHUNK, Tokeniser, bag_matrix
 from geovane.shapes.proximity import planar_proximities
@@ -24,7 +23,7 @@ _SCALES = np.r_[_RINGS[0], _RINGS.repeat(_SPOKES)] / 2
 _FLOOR = 0.01
 
 
-@saved("object-encoder")
+@saved("object-encoder", 2)
 class ObjectEncoder(LayerEncoder):
     """The objects nearest to each place, each as its classes and its MPP encoding around the place.
 
@@ -43,6 +42,8 @@ class ObjectEncoder(LayerEncoder):
         Metres, or text such as "1 km". The edge is included.
     n_objects : int, default=64
         The most objects to take around a place.
+    exclude_self : bool or "auto", default="auto"
+        As for `NearbyEncoder`.
     {location}
     {crs}
     {n_jobs}
@@ -71,6 +72,7 @@ class ObjectEncoder(LayerEncoder):
         radius: float | str = 1000,
         n_objects: int = 64,
         *,
+        exclude_self: ExcludeSelf = "auto",
         location: ColumnNames = None,
         crs: CRSLike = None,
         n_jobs: int | None = None,
@@ -78,12 +80,12 @@ class ObjectEncoder(LayerEncoder):
         self.layer = layer
         self.radius = radius
         self.n_objects = n_objects
+        self.exclude_self = exclude_self
         self.location = location
         self.crs = crs
         self.n_jobs = n_jobs
 
-    def _fit(self, rows: Rows, y: Any) -> None:
-        self._check_layer(rows)
+    def _read_settings(self) -> None:
         self.n_objects_ = check_whole(self.n_objects, "n_objects", 1, MOST_OBJECTS)
         self.radius_ = self._within_limit(self.radius, "radius")
 
