@@ -155,7 +155,7 @@ def test_output_depends_on_neither_batches_nor_threads(noise, monkeypatch):
     whole = encoder.transform(X)
     assert np.isnan(whole[(X["x"] < WEST).to_numpy()]).all()
     np.testing.assert_array_equal(np.vstack([encoder.transform(X[i : i + 1]) for i in range(20)]), whole[:20])
-    monkeypatch.setattr(raster_module, "_SUMS_AT_ONCE", 1500)
+    monkeypatch.setattr(raster_module, "_SUMS_AT_ONCE", 6000)
     monkeypatch.setattr(raster_sampling, "_VALUES_TO_AN_OPENING", 5000)
     np.testing.assert_array_equal(encoder.set_params(n_jobs=2).transform(X), whole)
 

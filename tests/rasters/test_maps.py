@@ -104,6 +104,20 @@ def test_a_model_says_which_columns_a_map_cant_supply(raster, tmp_path):
     np.testing.assert_allclose(read(path)["prediction"], 13 + 2 * HEIGHT, rtol=1e-4)
 
 
+def test_a_band_supplies_the_column_of_its_name(raster, tmp_path):
+    X = PLACES.assign(height=HEIGHT[ROWS, COLUMNS])
+    columns = make_column_transformer((gv.CoordinateEncoder(0, crs=CRS), ["x", "y"]), remainder="passthrough")
+    gv.write_map(
+        make_pipeline(columns, LinearRegression()).fit(X, TARGET),
+        tmp_path / "map.tif",
+        layers=raster,
+        preview=False,
+    )
+    predicted = read(tmp_path / "map.tif")["prediction"]
+    np.testing.assert_array_equal(np.isnan(predicted), np.isnan(HEIGHT))
+    np.testing.assert_allclose(predicted[ROWS, COLUMNS], TARGET, rtol=1e-3)
+
+
 def test_a_cell_needs_every_band(raster, tmp_path):
     part = write(tmp_path / "part.tif", np.ones((70, 100), "uint8"), cell=20)
     gv.write_map(linear(gv.read_raster([part, raster.files[0].path])), tmp_path / "map.tif", preview=False)

@@ -9,7 +9,6 @@ from sklearn.base import ClassifierMixin
 from geovane._core.earth.local_frame import LocalFrame
 from geovane._core.earth.locations import Locations
 from geovane._core.earth.point_tree import PointTree
-from geovane._core.inputs.reader import Rows
 from geovane._core.inputs.table import Table
 from geovane._core.inputs.target import read_target
 
@@ -19,8 +18,8 @@ class PlaceClassifier(ClassifierMixin):
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class, or None for a row of `X` with no location."""
-        chances = self.predict_proba(X)
-        return likeliest(self.classes_, chances)
+        probabilities = self.predict_proba(X)
+        return likeliest(self.classes_, probabilities)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, under any `sample_weight`, on the rows of `X` with a location and a label in `y`."""

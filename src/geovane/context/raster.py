@@ -157,18 +157,21 @@ class RasterEncoder(GeoEncoder):
         grid, classes = sampler.sources[0].file.grid, [self.codes_.get(band.name) for band in bands]
         cells, extremes = cells_of(locations, grid), bool({"min", "max"} & set(self.stats_))
 
-        def batches(chosen: np.ndarray, rings: int) -> list[np.ndarray]:
+        def batches(chosen: np.ndarray, parts_to_a_row: float) -> list[np.ndarray]:
             """Rows that lie together, as many at a time as the totals have room for."""
             if not len(chosen):
                 return []
-            sums = len(chosen) * rings * sum(5 if codes is None else 1 + len(codes) for codes in classes)
+            sums = int(
+                len(chosen) * parts_to_a_row * sum(5 if one is None else 1 + len(one) for one in classes)
+            )
             if sums > _SUMS_AT_ONCE:
                 columns, rows = np.nan_to_num(cells[chosen]).astype(np.int64).T
                 chosen = chosen[np.argsort(sampler.tile_numbers(rows, columns))]
-            return np.array_split(chosen, 1 + sums // _SUMS_AT_ONCE)
+            return np.array_split(chosen, min(1 + sums // _SUMS_AT_ONCE, len(chosen)))
 
         pixels = np.full((len(bands), len(cells)), np.nan) if self.radii_ else sampler.values_at(cells)
-        for part in batches(np.arange(len(cells) * bool(self.radii_)), len(self.radii_)):
+        tiles = sampler.tiles_met(2 * max(self.radii_, default=0) / grid.cell)
+        for part in batches(np.arange(len(cells) * bool(self.radii_)), len(self.radii_) * tiles):
             discs = Discs(grid, cells[part], self.radii_)
             totals, pixels[:, part] = sampler.statistics(discs, classes, extremes)
             for band, codes, total in zip(bands, classes, totals, strict=True):

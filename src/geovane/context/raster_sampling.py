@@ -49,6 +49,11 @@ class Sampler:
         across = -(-self.sources[0].file.grid.width // self.tile[1])
         return rows // self.tile[0] * across + columns // self.tile[1]
 
+    def tiles_met(self, side: float) -> float:
+        """About how many tiles a square of so many pixels meets."""
+        grid = self.sources[0].file.grid
+        return (1 + min(side, grid.height) / self.tile[0]) * (1 + min(side, grid.width) / self.tile[1])
+
     def values_at(self, cells: np.ndarray) -> np.ndarray:
         """Each band in the pixel that holds each of (n, 2) columns and rows, as (bands, n)."""
         out = np.full((len(self.sources), len(cells)), np.nan)

@@ -153,8 +153,10 @@ class LandCoverClassifier(HoldsRasters, PlaceClassifier, GeoEstimator):
         """The probability of each of `classes_`, or NaN for a row with no location."""
         rows = self._read(X)
         # Where imagery has no data, as under a cloud, the voters that need it abstain.
-        heard = self._check_covered(rows)[:, None] | (np.array(self.sources_) == fusion.OBJECTS)
-        weights = self.weights_ * heard / np.maximum((self.weights_ * heard).sum(axis=1, keepdims=True), 1e-9)
+        voting = self._check_covered(rows)[:, None] | (np.array(self.sources_) == fusion.OBJECTS)
+        weights = (
+            self.weights_ * voting / np.maximum((self.weights_ * voting).sum(axis=1, keepdims=True), 1e-9)
+        )
         votes = np.zeros((len(rows), len(self.classes_)))
         for part, features in self._batches(rows):
             for voter, weight in zip(self.voters_, weights[part].T, strict=True):

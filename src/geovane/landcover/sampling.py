@@ -197,7 +197,8 @@ def _draw(
             )
         drawn = _first_tickets(pd.concat([drawn, places.assign(ticket=rng.random(len(places)))]), most)
         for value, own in places.groupby("value"):
-            hull = shapely.convex_hull(shapely.linestrings(own[["x", "y"]].to_numpy().repeat(2, axis=0)))
+            ends = own.groupby("y")["x"].agg(["min", "max"])
+            hull = shapely.convex_hull(shapely.linestrings(ends.to_numpy().ravel(), ends.index.repeat(2)))
             corners += [(value, *corner) for corner in shapely.get_coordinates(hull)]
     return drawn, counts, pd.DataFrame(corners, columns=["value", "x", "y"])
 

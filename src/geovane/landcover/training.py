@@ -62,7 +62,7 @@ def assess(
         Its buffer is kept clear of training rows. By default, five folds of blocks of 2 km or more, with a
         buffer of a quarter of their side.
     search : int, default=0
-        How many random settings vie with the given ones, on blocks inside each fold's training rows.
+        How many random settings compete with the given ones, on blocks inside each fold's training rows.
     all_folds : bool, default=True
         Otherwise only the first fold is scored.
     on_fold : callable, optional
@@ -99,7 +99,9 @@ def assess(
         results = run_folds(work, scored, progress=lambda *_: on_fold())
     probabilities = OutOfFold.of([result for result, _ in results], scored, len(y)).predictions
     fold = OutOfFold.of([test for _, test in splits], splits, len(y)).fold
-    return Assessment(samples, block, metres(folds.buffer, "buffer", zero_ok=True), fold, probabilities, results[0][1])
+    return Assessment(
+        samples, block, metres(folds.buffer, "buffer", zero_ok=True), fold, probabilities, results[0][1]
+    )
 
 
 def fit_model(

@@ -57,12 +57,14 @@ def with_rasters(model: Model, layers: AnyLayer | Sequence[AnyLayer]) -> Model:
 
 
 def same_objects(layer: Layer, other: AnyLayer) -> bool:
-    """Whether two layers have the same shapes in the same classes."""
+    """Whether two layers have the same shapes with the same classes and values."""
     return layer is other or (
         isinstance(other, Layer)
-        and (layer.crs, layer.counts) == (other.crs, other.counts)
+        and (layer.crs, layer.names, layer.value_names) == (other.crs, other.names, other.value_names)
+        and len(layer) == len(other)
         and np.array_equal(layer.outlines.xy, other.outlines.xy)
-        and not (layer.membership != other.select(layer.names).membership).nnz
+        and not (layer.membership != other.membership).nnz
+        and np.array_equal(layer._numbers, other._numbers, equal_nan=True)
     )
 
 

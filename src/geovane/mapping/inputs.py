@@ -1,6 +1,6 @@
 """Presenting a map's cells to a model in the form that it was fitted on."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,21 +13,25 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from geovane._core.base import GeoEstimator
 from geovane._core.composites import members, readers
 from geovane._core.earth.crs import PLANAR, WGS84, as_pyproj, is_geographic, reproject, to_lonlat
+from geovane._core.earth.locations import Locations
 from geovane._core.errors import suggest
 from geovane._core.inputs.reader import LocationReader
+from geovane.context.raster_sampling import values_at
+from geovane.layers.raster import Raster, check_distinct
 
 
 @dataclass(frozen=True)
 class CellInput:
-    """Turns the centres of cells into a model's X: its location, and any columns that are held constant."""
+    """Turns the centres of cells into a model's X: its location, and columns from bands or constants."""
 
     reader: LocationReader
     constants: dict[Hashable, Any]
+    bands: list[Raster]  # Those that stand for columns.
     columns: list[Hashable]  # All that it was fitted on, if they had names.
 
     @classmethod
-    def of(cls, model: Any, constants: Mapping[Any, Any], time: Any) -> Self:
-        """Refuses a model that needs columns which are neither its location nor among the constants."""
+    def of(cls, model: Any, constants: Mapping[Any, Any], time: Any, rasters: Sequence[Raster] = ()) -> Self:
+        """Refuses a model that needs columns which are not its location, a constant or a band."""
         parts = [getattr(part, "vectorizer_", part) for part in members(model)]
         found = list({reader.source: reader for part in parts for reader in readers(part)}.values())
         if not found:
@@ -51,16 +55,22 @@ class CellInput:
         if unknown := [name for name in constants if name not in [*needed, *dated]]:
             known = suggest(unknown[0], needed) if needed else "It needs only places and layers."
             raise ValueError(f"The model reads no column {unknown[0]!r}. {known}")
-        if lacking := [name for name in needed if name not in constants and name not in dated]:
+        wanted = [name for name in needed if name not in constants and name not in dated]
+        bands = [
+            one.select(own) for one in rasters if (own := [name for name in one.names if name in wanted])
+        ]
+        check_distinct(offered := [name for raster in bands for name in raster.names])
+        if lacking := [name for name in wanted if name not in offered]:
             raise ValueError(
-                f"The model needs the columns {lacking}, which a map can't supply. Fit it on the "
-                "location and layers alone, or hold each at one value with constants= (--set COLUMN=VALUE)."
+                f"The model needs the columns {lacking}, which a map can't supply. Give a raster with bands "
+                "of those names, hold each at one value with constants= (--set COLUMN=VALUE), or fit the "
+                "model on the location and layers alone."
             )
         if undated := dated - constants.keys():
             raise ValueError(
                 f"The model reads the time in {undated.pop()!r}. Give the date to map, with time= (--time)."
             )
-        return cls(found[0], constants, columns)
+        return cls(found[0], constants, bands, columns)
 
     @property
     def crs(self) -> str:
@@ -77,8 +87,12 @@ class CellInput:
             if not isinstance(source[0], str):
                 return np.column_stack(pair if source[0] == 0 else pair[::-1])
             located = dict(zip(source, pair, strict=True))
+        names = [name for raster in self.bands for name in raster.names]
+        others = self.constants | dict(
+            zip(names, values_at(self.bands, Locations(crs, xy=(x, y))), strict=True)
+        )
         # scikit-learn asks for every fitted column by name, even those that it then drops.
-        table = pd.DataFrame(dict.fromkeys(self.columns, np.nan) | located | self.constants)
+        table = pd.DataFrame(dict.fromkeys(self.columns, np.nan) | located | others)
         return geopandas.GeoDataFrame(table, geometry=next(iter(located))) if len(source) == 1 else table
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import shapely
 from sklearn.base import BaseEstimator
 
 from geovane._core.typing import Distance, FilePath
-from geovane.layers.binding import AnyLayer, layers_of, with_rasters
+from geovane.layers.binding import AnyLayer, layers_of, listed_layers, with_rasters
 from geovane.layers.raster import Raster
 from geovane.layers.raster_grid import Grid
 from geovane.mapping.extent import map_cells
@@ -61,7 +61,8 @@ def write_map(
         Where to map. Coordinates without a CRS are in that of the training places. By default, the raster's
         extent or, without one, that of the training places.
     layers : Raster or sequence of Raster, default=()
-        The rasters of a loaded model, or others with the same band names, such as another year's.
+        The rasters of a loaded model, or others with the same band names, such as another year's. A band
+        also supplies a column of its name that the model was fitted on.
     time : str, date or float, optional
         The date to map, for a model that was fitted with `time=`.
     constants : dict, optional
@@ -103,10 +104,32 @@ def write_map(
     if hasattr(model, "map_job"):  # Land cover has a legend and a grid of its own.
         job, paths = model.map_job(path, layers, cell, region)
     else:
-        model = with_rasters(model, layers)
-        product, cells = Predictions(model, level), CellInput.of(model, constants or {}, time)
-        held = layers_of(model)
-        rasters = [layer for layer in held if isinstance(layer, Raster)]
-        job, paths = MapJob(product, cells, rasters, *map_cells(cells.reader, held, cell, region)), [path]
+        job, paths = _job(model, listed_layers(layers), cell, region, constants or {}, time, level), [path]
     write_files(job, paths, preview, map, progress)
     return job.grid
+
+
+def _job(
+    model: Any,
+    layers: list[AnyLayer],
+    cell: Any,
+    region: Any,
+    constants: Mapping[str, object],
+    time: Any,
+    level: float,
+) -> MapJob:
+    given = _rasters(layers)
+    # To a model without rasters, the given ones may still supply columns, or a grid.
+    model = with_rasters(model, [one for one in layers if _rasters(layers_of(model)) or one not in given])
+    product, cells, held = (
+        Predictions(model, level),
+        CellInput.of(model, constants, time, given),
+        layers_of(model),
+    )
+    read = [*_rasters(held), *cells.bands]
+    grid, area = map_cells(cells.reader, [*held, *(read or given)], cell, region)
+    return MapJob(product, cells, read or given, grid, area, needs_every_band=bool(read))
+
+
+def _rasters(layers: list[AnyLayer]) -> list[Raster]:
+    return [layer for layer in layers if isinstance(layer, Raster)]

@@ -92,8 +92,8 @@ class NetworkClassifier(HoldsRasters, PlaceClassifier, NetworkEstimator):
             return (losses * beside(logits, weights[places])).mean()
 
         def accuracy(places: np.ndarray) -> float:
-            chances = self._chances(network, cache.bags, places, n_turns=1)
-            return float(np.mean(chances.argmax(axis=1) == labels[places]))
+            probabilities = self._probabilities(network, cache.bags, places, n_turns=1)
+            return float(np.mean(probabilities.argmax(axis=1) == labels[places]))
 
         hold_out = None
         if self.patience and (held := hold_out_blocks(rows.locations, rng)).sum() >= _FEWEST_HELD:
@@ -107,15 +107,15 @@ class NetworkClassifier(HoldsRasters, PlaceClassifier, NetworkEstimator):
         x, y = self._points(rows)
         tokeniser, network = self._tokeniser, self._network()
         n_turns = tokeniser.turns if self.sizes_["augment"] else 1
-        chances = np.empty((len(rows), len(self.classes_)))
+        probabilities = np.empty((len(rows), len(self.classes_)))
         with self._within_threads():
             for some in tokeniser.chunks(len(rows)):
                 bags = partial(tokeniser.bags, tokeniser.encode(x[some], y[some]))
-                chances[some] = self._chances(network, bags, np.arange(len(x[some])), n_turns)
-        return rows.restore(chances)
+                probabilities[some] = self._probabilities(network, bags, np.arange(len(x[some])), n_turns)
+        return rows.restore(probabilities)
 
     @torch.no_grad()
-    def _chances(
+    def _probabilities(
         self, network: torch.nn.Module, bags: Callable[..., Bags], places: np.ndarray, n_turns: int
     ) -> np.ndarray:
         """The mean of the network's probabilities for each place's first `n_turns` rotations and flips."""
@@ -123,8 +123,8 @@ class NetworkClassifier(HoldsRasters, PlaceClassifier, NetworkEstimator):
         for some in np.split(places, range(step, len(places), step)):
             turns = np.tile(np.arange(n_turns), len(some))
             logits = network(bags(some.repeat(n_turns), turns, self._takes_sets))
-            chances = (logits + beside(logits, self.log_prior_)).softmax(dim=1).cpu().numpy()
-            sums.append(chances.reshape(len(some), n_turns, -1).sum(axis=1, dtype=np.float64))
+            probabilities = (logits + beside(logits, self.log_prior_)).softmax(dim=1).cpu().numpy()
+            sums.append(probabilities.reshape(len(some), n_turns, -1).sum(axis=1, dtype=np.float64))
         whole = np.vstack(sums)
         return whole / whole.sum(axis=1, keepdims=True)
 
