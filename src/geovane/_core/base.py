@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from geovane._core.docstrings import documented
 from geovane._core.inputs.reader import LocationReader, Rows
 from geovane._core.inputs.table import Table
+from geovane._core.typing import Column, Features, TableLike
 
 
 class ClusterFit(Enum):
@@ -96,29 +97,29 @@ class GeoEncoder(TransformerMixin, GeoEstimator):
         """How a cluster fits it or, if none can, the subject of a sentence that says so."""
         return type(self).__name__
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: TableLike, y: "Column | None" = None) -> Self:
         """Learn from the rows of `X` that have a location."""
         self._fit(self._read_to_fit(X), y)
         return self
 
-    def transform(self, X: Any) -> Any:
-        """One row of features for each row of `X`."""
+    def transform(self, X: TableLike) -> Features:
+        """One row of features for each row of `X`: an array, or what `set_output` asked for."""
         rows = self._read(X)
         return self._output(rows, self._transform(rows))
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: TableLike, y: "Column | None" = None) -> Features:
         """Fit, and encode the same rows. No row sees itself."""
         rows = self._read_to_fit(X)
         return self._output(rows, self._fit_transform(rows, y))
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         """The names of the output's columns."""
         self._check_fitted()
         return np.array(self._feature_names(), dtype=object)
 
     def _fit_in_parts(self, reader: LocationReader, head: Table, parts: TableInParts) -> None:
         """Fit to a table that no one machine holds. `head` is its first rows."""
-        vars(self).pop("n_features_in_", None)  # If fitting fails, it must not pass for fitted.
+        self.__dict__.pop("n_features_in_", None)  # If fitting fails, it must not pass for fitted.
         self.reader_ = reader
         self._learn_from_parts(parts)
         self._remember_columns(head)

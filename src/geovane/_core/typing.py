@@ -22,6 +22,8 @@ class Splitter(Protocol):
 
 Column: TypeAlias = "pd.Series | pl.Series | pa.Array | pa.ChunkedArray | np.ndarray | Sequence[Any]"
 TableLike: TypeAlias = "pd.DataFrame | pl.DataFrame | pa.Table | Mapping[str, Any] | Column"
+# An array, a sparse matrix or a table, as `set_output` decides: a union would make users cast every result.
+Features: TypeAlias = Any
 ColumnNames: TypeAlias = Hashable | Sequence[Hashable] | None
 CRSLike: TypeAlias = "str | int | pyproj.CRS | None"
 Distance: TypeAlias = float | str

@@ -93,7 +93,7 @@ def _add_batch(
             # How far the blob's centre is inside the kernel's reach, to first order, in sigmas.
             inside = (GAUSSIAN_REACH - (dx * dx + dy * dy + dz * dz) / (GAUSSIAN_REACH * sigma * sigma)) / 2
             weight = b[10, i] * min(max(0.5 + inside / b[11, i], 0.0), 1.0) * exp_minus(form)
-            total += np.int64(weight + 0.5)
+            total += int(weight + 0.5)
             error = weight * b[12, i] * (1 + form * form) + (
                 b[10, i] * _EDGE if abs(inside) < b[13, i] else 0.0
             )

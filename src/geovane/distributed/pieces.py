@@ -73,7 +73,9 @@ def settled(
 def join(rows: slice, *pieces: Piece) -> Piece:
     """Some rows of consecutive pieces, with only what recognises them."""
     names = ["places", "observations", "folds", *(["group"] if pieces[0].rows.groups else [])]
-    arrays = {name: np.concatenate([getattr(piece.rows, name) for piece in pieces])[rows] for name in names}
+    arrays: Any = {
+        name: np.concatenate([getattr(piece.rows, name) for piece in pieces])[rows] for name in names
+    }
     return Piece(replace(pieces[0].rows, **arrays), NONE, NONE)
 
 
@@ -106,7 +108,7 @@ def _settle(
     places: np.ndarray,
     names: np.ndarray,
     *more: np.ndarray,
-) -> tuple[np.ndarray, ...]:
+) -> tuple[Any, ...]:
     seen = observe(blank.grid, places, blank.n_folds, rule, *more)
     alone, rows = np.empty(len(places), np.int8), np.arange(len(places), dtype=np.int32)
     deal(places, rows, rows, blank.n_folds, alone)

@@ -158,7 +158,7 @@ def _locate(reader: LocationReader, frame: pd.DataFrame) -> Located:
     x, y = map(np.array, rows.locations.points)
     places = rows.locations
     as_given = places.xy is not None and places.crs in (WGS84, PLANAR)
-    own = None if as_given else tuple(map(np.array, places.xy or places.bounds.T[:2]))
+    own: Any = None if as_given else tuple(map(np.array, places.xy or places.bounds.T[:2]))
     return Located(frame.index, rows.present, x, y, places.crs, own)
 
 

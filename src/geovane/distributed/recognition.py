@@ -66,9 +66,8 @@ def _to_look_up(piece: Piece) -> tuple[np.ndarray, ...]:
 
 
 def _shard(blank: TrainingRows, mail: Mail) -> TrainingRows:
-    return replace(
-        blank, **dict(zip(("places", "observations", "folds", "group"), columns(mail), strict=False))
-    )
+    arrays: Any = dict(zip(("places", "observations", "folds", "group"), columns(mail), strict=False))
+    return replace(blank, **arrays)
 
 
 def _questions(
@@ -96,7 +95,7 @@ def _recognise(
     projected: np.ndarray,
     group: np.ndarray,
     *points: Any,
-) -> tuple[np.ndarray, ...]:
+) -> tuple[Any, ...]:
     arrays: Any = (*points, NONE, NONE)
     view = shard.viewpoint(Probe(arrays, bool(projected.any())), None, group, None)
     return view.row != NEW, rows, view.row, view.observation, view.fold, view.group
@@ -111,10 +110,8 @@ def _view(
         folds, group = own.rows.folds, own.rows.group
         row = observation = np.where(folds < blank.n_folds, own.rows.observations, NEW)
     if mail:
-        at, *found = columns(mail)
-        row, observation, folds = (
-            patched(part, at, some) for part, some in zip((row, observation, folds), found, strict=False)
-        )
-        group = None if group is None else patched(group, at, found[-1])
+        at, its_row, its_observation, its_fold, its_group = columns(mail)
+        row, observation = patched(row, at, its_row), patched(observation, at, its_observation)
+        folds, group = patched(folds, at, its_fold), None if group is None else patched(group, at, its_group)
     folds = blank.groups.override(folds, group) if blank.groups and group is not None else folds
     return Viewpoint(row, observation, folds, blank.n_folds, group)

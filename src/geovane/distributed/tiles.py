@@ -87,7 +87,7 @@ class Tiles:
         cut: Cut | None,
         size: int,
         points: bool,
-        labels: Sequence[Later] | None = None,
+        labels: Sequence[Later | None] | None = None,
     ) -> "Tiles":
         """The tiles that hold any of the places. With `points` they keep x and y; then any `labels`."""
         route = partial(_route, frame, cut, points)

@@ -29,7 +29,7 @@ class HeldTraining(Held):
 
     _passed_on = ("view",)
 
-    def __init__(self, table: TrainingTable, n_folds: int, values: list[Later] | None, pooled: bool) -> None:
+    def __init__(self, table: TrainingTable, n_folds: int, values: list[Any] | None, pooled: bool) -> None:
         """`values` are each partition's targets. If `pooled`, copies share their mean."""
         super().__init__()
         self._table, self._strips, self.groups = table, Strips(table.used, table.grid), None
@@ -38,7 +38,7 @@ class HeldTraining(Held):
             pairs = zip(table.frames, table.used.parts, strict=True)
             sizes = pd.concat(compute([later(_sizes, table.groups, *pair) for pair in pairs]))
             self.groups = Groups.of(table.groups, sizes.groupby(level=0).sum(), n_folds)
-        no_rows = (np.empty(0, kind) for kind in (np.int64, np.int32, np.int8))
+        no_rows = np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.int8)
         self._blank = TrainingRows(table.grid, *no_rows, n_folds, NONE, NONE)
         parts = table.places.parts, table.used.parts, self._read_groups(table.frames)
         each = zip(self._starts, *parts, values or [NONE] * len(table.frames), strict=False)

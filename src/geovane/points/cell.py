@@ -1,6 +1,7 @@
 """The cell that holds each row."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,10 @@ from geovane._core.catalogue import saved
 from geovane._core.earth import cell_shapes
 from geovane._core.earth.cells import cell_system, on_earth, read_levels
 from geovane._core.inputs.reader import Rows
+from geovane._core.typing import Column, ColumnNames, CRSLike
+
+if TYPE_CHECKING:
+    import geopandas
 
 
 @saved("cell-encoder")
@@ -19,13 +24,23 @@ class CellEncoder(GeoEncoder):
 
     Parameters
     ----------
-    system : {"geohash", "h3", "s2"}
+    system : {"geohash", "h3", "s2"}, default="geohash"
         For S2, the id is the cell's token.
-    level : int, str or a list of them
+    level : int, str or a list of them, default="1 km"
         The system's own number, or a size such as "1 km", which picks the level nearest to it.
         Each level gives a column.
-    location, crs, n_jobs
-        As for every encoder.
+    {location}
+    {crs}
+    {n_jobs}
+
+    Attributes
+    ----------
+    levels_ : list of int
+        In the system's own numbers.
+
+    See Also
+    --------
+    CellTargetEncoder : The target's statistics in each cell.
 
     Examples
     --------
@@ -43,10 +58,10 @@ class CellEncoder(GeoEncoder):
     def __init__(
         self,
         system: str = "geohash",
-        level: Any = "1 km",
+        level: int | str | Sequence[int | str] = "1 km",
         *,
-        location: Any = None,
-        crs: Any = None,
+        location: ColumnNames = None,
+        crs: CRSLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.system = system
@@ -58,11 +73,11 @@ class CellEncoder(GeoEncoder):
     def _cluster_fit(self) -> ClusterFit | str:
         return ClusterFit.SAMPLE
 
-    def centers(self, ids: Any) -> Any:
+    def centers(self, ids: Column) -> "geopandas.GeoSeries":
         """The centre of each cell, as a GeoSeries in WGS 84. It needs no fitting."""
         return cell_shapes.decode(cell_system(self.system), ids, cell_shapes.centers)
 
-    def polygons(self, ids: Any) -> Any:
+    def polygons(self, ids: Column) -> "geopandas.GeoSeries":
         """The outline of each cell, as a GeoSeries in WGS 84, cut in two at the antimeridian."""
         return cell_shapes.decode(cell_system(self.system), ids, cell_shapes.polygons)
 

@@ -11,6 +11,7 @@ from geovane._core.earth.local_frame import LocalFrame
 from geovane._core.errors import check_whole
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
+from geovane._core.typing import ColumnNames, CRSLike
 
 # Beyond this distance from its centre, a flat map stretches by more than 1%.
 _WIDE = 1_500_000.0
@@ -25,10 +26,24 @@ class CoordinateEncoder(GeoEncoder):
 
     Parameters
     ----------
-    rotations : int
+    rotations : int, default=8
         How many axes to add, evenly spread over the directions between east and north and beyond.
-    location, crs, n_jobs
-        As for every encoder.
+    {location}
+    {crs}
+    {n_jobs}
+
+    Attributes
+    ----------
+    bearings_ : ndarray of shape (rotations,)
+        Of the added axes, in degrees clockwise from north.
+
+    See Also
+    --------
+    FourierEncoder : Coordinates as waves, for linear models and networks.
+
+    References
+    ----------
+    Rotated axes are the oblique geographic coordinates of Møller and others (2020), SOIL 6(2).
 
     Examples
     --------
@@ -44,7 +59,12 @@ class CoordinateEncoder(GeoEncoder):
     short_name = "coordinates"
 
     def __init__(
-        self, rotations: int = 8, *, location: Any = None, crs: Any = None, n_jobs: int | None = None
+        self,
+        rotations: int = 8,
+        *,
+        location: ColumnNames = None,
+        crs: CRSLike = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.rotations = rotations
         self.location = location

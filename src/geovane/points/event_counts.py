@@ -59,7 +59,7 @@ def visible_sums(
             for r, w in np.ndindex(sums.shape[:2]):
                 high, reach = highs[w][rows], reaches[r] * (GAUSSIAN_REACH if smooth else 1.0)
                 met = np.flatnonzero((edges[1:] > lows[rows].min()) & (edges[:-1] < high.max()))
-                sums[r, w, rows] = sum(add_slab(at, asking, rows, high, reach) for at in met)
+                sums[r, w, rows] = np.sum([add_slab(at, asking, rows, high, reach) for at in met.tolist()], 0)
 
     map_ranges(work, len(batches), n_jobs, grain=1)
     return sums / WEIGHT_PARTS if smooth else sums

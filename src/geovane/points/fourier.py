@@ -15,6 +15,7 @@ from geovane._core.errors import check_choice, check_state, check_whole
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
 from geovane._core.threads import map_ranges
+from geovane._core.typing import ColumnNames, CRSLike
 from geovane._kernels.earth import MEAN_RADIUS
 from geovane._kernels.waves import harmonics, plane_waves
 
@@ -39,23 +40,33 @@ class FourierEncoder(GeoEncoder):
 
     Parameters
     ----------
-    kind : {"grid", "theory", "sphere", "harmonics", "random"}
+    kind : {"grid", "theory", "sphere", "harmonics", "random"}, default="grid"
         Waves along east and north, or along three directions 120° apart (both from Space2Vec); products of
         waves in latitude and longitude (Sphere2Vec's sphereC); spherical harmonics; or waves in random
         directions, four to a scale.
-    n_scales : int
+    n_scales : int, default=16
         How many wavelengths, in equal ratios. For "harmonics", the highest degree.
-    min_wavelength, max_wavelength : distance, optional
+    min_wavelength, max_wavelength : float or str, optional
         By default, four times the usual gap between fitted places, and twice the width of the data.
-    random_state : int
+    random_state : int, default=0
         The seed for "random".
-    location, crs, n_jobs
-        As for every encoder.
+    {location}
+    {crs}
+    {n_jobs}
 
     Attributes
     ----------
     wavelengths_ : ndarray
         In metres, from the longest.
+
+    See Also
+    --------
+    CoordinateEncoder : Plain and rotated coordinates, for trees.
+    MPPEncoder : The same for lines and polygons.
+
+    References
+    ----------
+    Mai and others (2020), Space2Vec, ICLR; and (2023), Sphere2Vec, ISPRS Journal 202.
 
     Examples
     --------
@@ -75,8 +86,8 @@ class FourierEncoder(GeoEncoder):
         max_wavelength: float | str | None = None,
         random_state: int = 0,
         *,
-        location: Any = None,
-        crs: Any = None,
+        location: ColumnNames = None,
+        crs: CRSLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.kind = kind

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import MetaEstimatorMixin, RegressorMixin, clone
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
 from sklearn.utils import _safe_indexing
 
 from geovane._core.base import GeoEstimator
@@ -14,6 +14,7 @@ from geovane._core.errors import check_whole
 from geovane._core.inputs.reader import Rows
 from geovane._core.inputs.target import read_target
 from geovane._core.threads import map_ranges
+from geovane._core.typing import Column, ColumnNames, CRSLike, TableLike
 
 
 @saved("per-cell-regressor")
@@ -28,13 +29,13 @@ class PerCellRegressor(MetaEstimatorMixin, RegressorMixin, GeoEstimator):
     estimator : regressor
         It is cloned for each cell, and gets the rows of X as they are, location included. For text or
         geometry columns, give a pipeline that starts with `GeoVectorizer`.
-    system : {"geohash", "h3", "s2"}
-    level : int or str
+    system : {"geohash", "h3", "s2"}, default="geohash"
+    level : int or str, default="5 km"
         The system's own number, or a size such as "5 km".
-    min_rows : int
+    min_rows : int, default=100
         The fewest training rows that earn a cell its own model.
-    location, crs
-        As for every encoder.
+    {location}
+    {crs}
     n_jobs : int, optional
         The threads that fit cells side by side.
 
@@ -44,6 +45,10 @@ class PerCellRegressor(MetaEstimatorMixin, RegressorMixin, GeoEstimator):
         Fitted on every row that has a target. It also serves rows that have no location.
     estimators_ : dict
         The cells' models, by the ids that `CellEncoder` gives.
+
+    See Also
+    --------
+    GeoRegressor : One model whose effects vary smoothly with place.
 
     Examples
     --------
@@ -56,13 +61,13 @@ class PerCellRegressor(MetaEstimatorMixin, RegressorMixin, GeoEstimator):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         system: str = "geohash",
-        level: Any = "5 km",
+        level: int | str = "5 km",
         min_rows: int = 100,
         *,
-        location: Any = None,
-        crs: Any = None,
+        location: ColumnNames = None,
+        crs: CRSLike = None,
         n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
@@ -76,7 +81,7 @@ class PerCellRegressor(MetaEstimatorMixin, RegressorMixin, GeoEstimator):
     def _columns_read(self) -> None:
         return None
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: TableLike, y: Column) -> Self:
         """Fit the global model and each cell's. Rows whose target is missing are left out."""
         min_rows, system = check_whole(self.min_rows, "min_rows", 1, 2**62), cell_system(self.system)
         self.system_, self.level_ = system.name, system.level(self.level)
@@ -99,7 +104,7 @@ class PerCellRegressor(MetaEstimatorMixin, RegressorMixin, GeoEstimator):
         self.estimators_ = dict(zip(cells, (model for part in parts for model in part), strict=True))
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
         """Each row's prediction by its cell's model or, where there is none, by the global one."""
         rows = self._read(X)
         table = rows.table.native

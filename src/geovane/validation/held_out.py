@@ -1,12 +1,13 @@
 """Training features made as far from other training rows as the model will be used."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from geovane.validation.splits import Splits
 from geovane.validation.training import Training
-from geovane.validation.viewpoint import Viewpoint
+from geovane.validation.viewpoint import NEW, Viewpoint
 
 
 def held_out_features(
@@ -28,17 +29,9 @@ def held_out_features(
         source[splits[at][0]] = at
     for at, (_, test) in enumerate(splits):
         source[test], tested[test] = at, True
-    new, features = view.as_new(), None
-    mixed = Viewpoint(
-        *(
-            np.where(tested, getattr(new, name), getattr(view, name))
-            for name in ("row", "observation", "fold")
-        ),
-        view.n_folds,
-        view.group,
-        view.time,
-        view.gap,
-    )
+    fold, features = np.where(tested, np.int8(view.n_folds), view.fold), None
+    row, observation = (np.where(tested, NEW, part) for part in (view.row, view.observation))
+    mixed = replace(view, row=row, observation=observation, fold=fold)
     for at in np.unique(source):
         chosen, trained = source == at, np.zeros(n, bool)
         trained[splits[at][0]] = True

@@ -14,7 +14,7 @@ from geovane._core.inputs.reader import Rows
 from geovane._core.inputs.table import Table
 from geovane._core.inputs.target import Target, read_target
 from geovane._core.names import distinct_names
-from geovane._core.typing import Column, TableLike
+from geovane._core.typing import Column, Features, TableLike
 from geovane.validation.copies import CopyRule
 from geovane.validation.held_out import held_out_features, restore_held_out
 from geovane.validation.recognition import TrainingRows
@@ -37,7 +37,7 @@ class RowLearner(GeoEncoder):
     held_out_: np.ndarray | None
     _copies_without_target: ClassVar[CopyRule | None] = None
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         """The names of the output's columns, without any signs of a user's text that models refuse."""
         names = super().get_feature_names_out()
         pairs = zip(names, distinct_names((), names), strict=True)
@@ -129,9 +129,9 @@ class RowLearner(GeoEncoder):
         return None
 
     def _check_state(self) -> None:
-        if getattr(self, "held_out_", None) is not None:
+        if (held_out := getattr(self, "held_out_", None)) is not None:
             shape = len(self.training_rows_), len(self._feature_names())
-            check_state(np.shape(self.held_out_) == shape, "held-out features")
+            check_state(np.shape(held_out) == shape, "held-out features")
 
 
 class SupervisedEncoder(RowLearner):
@@ -147,7 +147,7 @@ class SupervisedEncoder(RowLearner):
 
     def fit_transform(
         self, X: TableLike, y: "Column | None" = None, sample_weight: "Column | None" = None
-    ) -> Any:
+    ) -> Features:
         """Fit, and encode the same rows. No row sees its own target, nor a copy's."""
         rows = self._read_to_fit(X)
         return self._output(rows, self._fit_transform(rows, y, sample_weight))

@@ -41,10 +41,8 @@ class ObservedPoints:
         """The points, and the index that puts the observations in their order."""
         view, frame = observations.view, LocalFrame.around(observations.locations)
         order = slice(None) if view.time is None else np.argsort(-view.time, kind="stable")
-        xyz, view = (
-            frame.space(*(axis[order] for axis in observations.locations.points), n_jobs),
-            view.take(order),
-        )
+        x, y = (axis[order] for axis in observations.locations.points)
+        xyz, view = frame.space(x, y, n_jobs), view.take(order)
         return cls(
             PointCloud(frame, xyz), kernel_array(view.observation, np.int32), view.group, view.time
         ), order

@@ -81,7 +81,7 @@ class Training:
         listed = sketched(np.empty((n, 0)) if columns is None else columns, times)
         sketches = sketch(listed, column_weights := sketch_weights(listed))
         named = None if groups is None else Groups.of(groups, Groups.sizes(table, groups, used), n_folds)
-        group = named and named.read(table)
+        group = named.read(table) if named else None
 
         rule, shared = without_target, None
         if labels is not None:
