@@ -25,8 +25,6 @@ ENSEMBLE = "ensemble"
 _PENALTIES = (0.1, 1, 10, 100, 1000, 10_000)
 # Early stopping gives raw coordinates the many trees that they need, and strong features the few.
 _BOOSTING = {"max_iter": 500, "early_stopping": True, "n_iter_no_change": 15, "random_state": 0}
-# With many rows, steps twice as long reach about the same error in half the time.
-_MANY_ROWS, _LONG_STEPS = 10_000, {"learning_rate": 0.2, "n_iter_no_change": 10}
 _XGBOOST = {"n_estimators": 300, "learning_rate": 0.06, "subsample": 0.8}
 
 
@@ -48,14 +46,13 @@ class Models:
         members = {
             "ridge": RidgeCV(alphas=_PENALTIES) if amounts else LogisticRegression(tol=1e-3, max_iter=1000)
         }
-        boosting = _BOOSTING | (_LONG_STEPS if len(problem.table) > _MANY_ROWS else {})
         if model == "xgboost":
             members[model] = _xgboost(amounts)
         elif model == "trees" and amounts:
-            members[model] = HistGradientBoostingRegressor(**boosting)
+            members[model] = HistGradientBoostingRegressor(**_BOOSTING)
         elif model == "trees":
             can_stop = all(_can_stratify(problem.target.values[rows]) for rows in training_rows)
-            settings = boosting if can_stop else {"max_iter": 50, "early_stopping": False, "random_state": 0}
+            settings = _BOOSTING if can_stop else {"max_iter": 50, "early_stopping": False, "random_state": 0}
             members[model] = HistGradientBoostingClassifier(l2_regularization=1, **settings)
         return cls(members, StandardScaler(), amounts)
 

@@ -183,9 +183,11 @@ class Comparison:
         if not ran:
             return ""
         total = len(table[CONSTANT][0].folds)
+        blank = any(len(scores) < len(self.models) for name, scores in table.items() if name != CONSTANT)
         return (
             f"Estimated from the first {' or '.join(map(str, ran))} of {total} folds, after which "
             "these were too far behind, or too alike, to change the verdict."
+            + " Sets with blanks were given to trees only all together." * blank
         )
 
     def period_cells(self, period: Period) -> dict[str, str]:

@@ -31,6 +31,8 @@ from geovane.vectorizer import GeoVectorizer
 
 ALL, VECTORIZER, COVARIATES = "all together", "GeoVectorizer", "kriging + columns"
 _MOST_COMPARED = 10
+# On a large table trees get these only all together, which saves a third of the first folds' time.
+_MANY_ROWS, _SCREENED = 10_000, ("density", "cell means", "neighbours", "kriging")
 _UNSET = {"target_type": "auto", "gap": 0}  # Other settings are open if they are None.
 
 
@@ -65,6 +67,7 @@ class Part:
 class FeatureSet:
     name: str
     parts: list[Part]
+    ridge_only: bool = False
 
     def preparation(self, models: Models) -> list[Any]:
         """The steps between the encoders and a model. Ridge takes no gaps."""
@@ -114,7 +117,8 @@ def feature_sets(
     rows |= {name: [Part(_fill_in(one, settings), "")] for name, one in whole.items()} or {
         VECTORIZER: [vectorizer]
     }
-    return [FeatureSet(*row) for row in rows.items()]
+    hurried = features is None and len(problem.table) > _MANY_ROWS
+    return [FeatureSet(name, parts, hurried and name in _SCREENED) for name, parts in rows.items()]
 
 
 def _standard(problem: Problem, layers: list[Any], scale: float) -> dict[str, Any]:

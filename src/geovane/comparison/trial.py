@@ -99,7 +99,8 @@ class Trial:
         for step in map(clone, features.preparation(self.models) if matrices[0].shape[1] else ()):
             trained = fit_weighted(step, "fit_transform", matrices[0], None, self._weights(train))
             matrices = [trained, step.transform(matrices[1])]
-        predictions = {name: self._predict(one, matrices, train) for name, one in self.models.members.items()}
+        models = self.models.only("ridge") if features.ridge_only and self.models.scaler else self.models
+        predictions = {name: self._predict(one, matrices, train) for name, one in models.members.items()}
         if len(predictions) > 1:
             predictions[ENSEMBLE] = np.mean(list(predictions.values()), axis=0)
         return predictions

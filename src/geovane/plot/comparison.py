@@ -77,7 +77,7 @@ def over_time(comparison: "Comparison") -> Figure:
         ax.spines[["top", "right"]].set_visible(False)
         if dated:
             ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
-    axes[0].set_ylim(bottom=0)
+    axes[0].set_ylim(0, 1.08 * axes[0].get_ylim()[1])
     axes[0].legend(*(part[:2] for part in axes[0].get_legend_handles_labels()), frameon=False)
     return figure
 
@@ -88,9 +88,10 @@ def _draw_scores(ax: Axes, comparison: "Comparison", verdict: "Verdict", ceiling
     (constant,) = table.pop(next(iter(table)))
     estimated = np.array([row[0].cut_short for row in table.values()])
     for at, (model, colour) in enumerate(zip(comparison.models, _COLOURS, strict=False)):
-        errors, spreads = np.array([(row[at].error, row[at].spread or 0) for row in table.values()]).T
+        cells = [(row[at].error, row[at].spread or 0) if row[at:] else (np.nan, 0) for row in table.values()]
+        errors, spreads = np.array(cells).T
         heights = np.arange(len(table)) + 0.22 * (at - (len(comparison.models) - 1) / 2)
-        wild = ~(errors <= ceiling)
+        wild = errors > ceiling
         edge: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "clip_on": False, "in_layout": False}
         ax.plot(np.ones(wild.sum()), heights[wild], ">", color=colour, **edge)
         errors[wild] = np.nan
@@ -109,3 +110,4 @@ def _draw_scores(ax: Axes, comparison: "Comparison", verdict: "Verdict", ceiling
     ax.set_title(verdict.regime.capitalize(), loc="left", fontweight="bold")
     ax.spines[["top", "right", "left"]].set_visible(False)
     ax.tick_params(axis="y", length=0)
+    ax.locator_params(axis="x", nbins=5, prune="upper")
