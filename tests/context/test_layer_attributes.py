@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyogrio
 import pyproj
 import pytest
 import shapely
@@ -55,6 +56,21 @@ def test_fields_of_nested_columns(table):
     np.testing.assert_array_equal(layer.values, [[8], [np.nan]])
     with pytest.raises(ValueError, match="Did you mean 'primary'"):
         gv.Layer(table, "categories.primery")
+
+
+def test_a_geopackage_of_multisurfaces(tmp_path):
+    square = bytearray(shapely.MultiPolygon([shapely.box(10, 50, 10.1, 50.1)]).wkb)
+    square[1] = 12  # MultiSurface, which holds the same polygons.
+    table = pa.table({"people": [40], "shape": [bytes(square)]})
+    options = {"geometry_name": "shape", "geometry_type": "Unknown", "crs": "EPSG:4326"}
+    pyogrio.write_arrow(table, tmp_path / "blocks.gpkg", **options)
+    layer = gv.read_layer(tmp_path / "blocks.gpkg", values="people")
+    assert (layer.geometries[0].area, layer.values[0, 0]) == (pytest.approx(0.01), 40)
+
+
+def test_overtures_nested_fields(data):
+    layer = gv.read_layer(data / "formats/overture_buildings.parquet", values="bbox.xmin")
+    np.testing.assert_allclose(layer.values[:, 0], shapely.bounds(layer.geometries)[:, 0], atol=1e-4)
 
 
 def test_one_crs_spelt_in_several_ways():

@@ -130,6 +130,16 @@ def test_no_encoder_of_surroundings_shows_a_row_itself(make):
     assert 0 not in encoder.objects(rows[:1]).rows
 
 
+def test_totals_around_a_whole_village_are_cross_fitted():
+    rows, price, objects = sales("points")
+    for layer, y in ((gv.Layer(objects, values="price"), price), (gv.Layer(objects, "dear"), objects.dear)):
+        encoder = gv.NearbyEncoder(layer, "200 km", "200 km").set_output(transform="pandas")
+        with pytest.warns(gv.GeovaneWarning, match="objects of their own"):
+            features = encoder.fit_transform(rows, y)
+        assert features.loc[:, features.std() > 0].corrwith(price).abs().max() < 0.2
+        assert features.filter(like="count").sum(axis=1).mean() == pytest.approx(600, rel=0.02)
+
+
 def test_dense_layers_are_told_from_the_rows():
     first, second = np.random.default_rng(0).uniform(0, 20, (2, 900, 2)) + np.array([5e5, 5e6])
     layer = gv.Layer(first, values={"zinc": np.arange(900)}, crs=32633)

@@ -5,6 +5,7 @@ import shapely
 
 import geovane as gv
 from tests.context import oracle
+from tests.sklearn_checks import run_estimator_checks
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*outside the layer's extent")
 
@@ -155,6 +156,11 @@ def test_missing_rows_and_rows_beyond_the_extent():
         result = encoder.transform([shapely.box(1, 1, 2, 2), None, shapely.box(8, 8, 20, 20)])
     np.testing.assert_array_equal(result[:, 0], [1, np.nan, 1])
     assert sum("1 row lay mostly outside" in str(one.message) for one in caught) == 1
+
+
+def test_scikit_learn_checks():
+    layer = gv.Layer([shapely.box(9, 59, 10, 61)], values={"people": [5]}, crs=4326)
+    run_estimator_checks(gv.OverlayEncoder(layer))
 
 
 @pytest.mark.filterwarnings("ignore:Skipped")

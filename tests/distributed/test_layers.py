@@ -107,8 +107,11 @@ def test_whole_shapes_and_values_equal_one_machines(kind, own):
     objects.loc[objects.index[::3], "people"] = np.nan
     rows = (objects.geometry if own else objects.centroid[:150].buffer(700, 2)).to_frame("geometry")
     alone = kind(gv.Layer(objects, "kind", values="people")).set_output(transform="pandas")
-    wanted = alone.fit_transform(rows)
+    y = objects["people"] if own else None
+    wanted = alone.fit_transform(rows, y)
     assert alone.own_objects_ == ("shape" if own else None)
     for layer in (alone.layer, PartitionedLayer(split(objects), "kind", values="people")):
-        found = distributed.fit_transform(kind(layer), split(rows)).compute()
+        found = distributed.fit_transform(
+            kind(layer), split(rows), split(y.to_frame())["people"] if own else None
+        ).compute()
         np.testing.assert_allclose(found, wanted, rtol=1e-5, atol=1e-5)

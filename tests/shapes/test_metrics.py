@@ -6,6 +6,7 @@ import shapely
 
 import geovane as gv
 from tests.context import oracle
+from tests.sklearn_checks import run_estimator_checks
 
 
 def measures(shapes, crs=None):
@@ -44,6 +45,10 @@ def test_measures_are_of_the_ground_from_any_crs(lon, lat, crs):
     )
     same = flat.columns.drop("orientation") if lat == -90 else flat.columns
     np.testing.assert_allclose(moved[same], flat[same], rtol=1e-4, atol=1e-3)
+
+
+def test_scikit_learn_checks():
+    run_estimator_checks(gv.ShapeMetricsEncoder())
 
 
 def test_continents_are_measured_on_the_ellipsoid():

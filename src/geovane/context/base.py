@@ -80,7 +80,7 @@ class LayerReader(GeoEncoder):
     def _fit(self, rows: Rows, y: Any) -> None:
         self._check_layer(rows)
         self._read_settings()
-        self.own_objects_ = choose_match(self.exclude_self, self.layer, rows, y)
+        self.own_objects_, self.target_attributes_ = choose_match(self.exclude_self, self.layer, rows, y)
 
     def _learn_from_parts(self, parts: Any) -> None:
         self._fit(parts.sample(1), None)  # The cluster then looks for own objects among whole rows.

@@ -16,11 +16,12 @@ from geovane._core.typing import ColumnNames, CRSLike, Distance, Distances
 from geovane._kernels.nearby import surroundings
 from geovane.context.around_shapes import around_shapes
 from geovane.context.base import ExcludeSelf, LayerEncoder, blank_canvases, feature_names, window_canvas
-from geovane.context.own_objects import Owners, owners
+from geovane.context.own_objects import Owners, by_fold, owners
 from geovane.context.values import values_around_points
 from geovane.layers.chunks import map_outlines
 from geovane.layers.index import curve_order
 from geovane.layers.layer import Layer
+from geovane.validation.viewpoint import FOLDS
 
 # Sample points across a circle: the most that a canvas of two words to a row can hold.
 _SAMPLES_ACROSS = 127
@@ -60,6 +61,9 @@ class NearbyEncoder(LayerEncoder):
         The widest radius, and how far the nearest object is looked for, in metres.
     own_objects_ : {"shape", "centroid", "point"} or None
         What an object must share with a row to be left out, if any is.
+    target_attributes_ : list of str
+        The classes and values of those objects that proved to hold `y`. Within its radii, a row that has
+        an object of its own sees them only in the four of five folds that it isn't in, scaled to the whole.
 
     See Also
     --------
@@ -121,10 +125,31 @@ class NearbyEncoder(LayerEncoder):
         self.reach_ = max(self._within_limit(self.reach, "reach"), self.radius_)
 
     def _transform(self, rows: Rows) -> np.ndarray:
-        layer, locations, (x, y) = self.layer, rows.locations, self._points(rows)
+        (x, y), own = self._points(rows), owners(self.layer, rows.locations, self.own_objects_)
+        out = self._features(rows, x, y, own)
+        if self.target_attributes_ and (held := own[0] >= 0).any():
+            self._cross_fit(rows.take(held), x[held], y[held], by_fold((own[0][held], own[1])), out, held)
+        return out
+
+    def _cross_fit(
+        self, rows: Rows, x: np.ndarray, y: np.ndarray, folds: Owners, out: np.ndarray, at: np.ndarray
+    ) -> None:
+        """Take the target's totals from the other folds: a village's total less one row reveals it."""
+        layer, others = self.layer, self._features(rows, x, y, folds)
+        classes, values = self._tables(others)
+        classes[..., 1:] *= FOLDS / (FOLDS - 1)
+        classes[..., 3::3] = np.minimum(classes[..., 3::3], 1)
+        values[..., 1::2] *= FOLDS / (FOLDS - 1)
+        chosen = np.zeros((1, out.shape[1]), bool)
+        for table, names in zip(self._tables(chosen), (layer.names, layer.value_names), strict=True):
+            table[0, np.isin(names, self.target_attributes_), 1:] = True
+        out[np.ix_(at, chosen[0])] = others[:, chosen[0]]
+
+    def _features(self, rows: Rows, x: np.ndarray, y: np.ndarray, own: Owners) -> np.ndarray:
+        layer, locations = self.layer, rows.locations
         width = sum(math.prod(shape) for shape in self._layout)
         out = allocate((len(rows), width), "Work in batches of rows, or select fewer classes.")
-        own, shaped = owners(layer, locations, self.own_objects_), np.zeros(len(rows), bool)
+        shaped = np.zeros(len(rows), bool)
         if self.whole_shapes and locations.xy is None:
             shaped[:] = (locations.bounds[:, :2] < locations.bounds[:, 2:]).any(axis=1)
         order = curve_order(x, y)

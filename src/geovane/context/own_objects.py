@@ -1,6 +1,7 @@
 """Finding the objects of a layer that are the rows themselves, so that no row reads its own attributes."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from geovane.layers.repair import path_arrays
 from geovane.validation.block_sample import sample_blocks
 from geovane.validation.copy_detection import find_rule
 from geovane.validation.places import PlaceGrid, first_of, value_keys
+from geovane.validation.viewpoint import FOLDS
 
 # What makes an object a row's own: the same shape, the same centroid, or lying at the row's one point.
 MATCHES = "shape", "centroid", "point"
@@ -91,8 +93,8 @@ def _slots(x: np.ndarray, y: np.ndarray, tolerance: float) -> np.ndarray:
 
 def choose_match(
     exclude_self: bool | str, layer: Layer, rows: Rows, y: Any, totals: tuple[int, int] | None = None
-) -> str | None:
-    """How rows are to find their own objects, or None if the layer isn't made from them.
+) -> tuple[str | None, list[str]]:
+    """How rows find their own objects, if the layer is made from them; and its attributes that hold `y`.
 
     It is if most rows, or most objects, have the very shape of one of the others. Districts may also share
     a few shapes with their blocks, or their centroids with a grid of points, and yet be other things. So
@@ -103,7 +105,7 @@ def choose_match(
     if exclude_self not in ("auto", True, False):
         raise ValueError(f"exclude_self must be 'auto', True or False, not {exclude_self!r}.")
     if exclude_self != "auto" or not len(layer):
-        return "shape" if exclude_self is True else None
+        return "shape" if exclude_self is True else None, []
     n_rows, n_objects = totals or (len(rows), len(layer))
     fingerprints, some = _Fingerprints.of(layer), sample(len(rows), 200_000)
     locations = rows.locations if len(some) == len(rows) else rows.locations.take(some)
@@ -115,33 +117,36 @@ def choose_match(
         if (distinct := len(np.unique(twins[found]))) < 2:
             continue
         if found.all() and not layer.value_names and len(layer.names) == 1:
-            return None  # Such a layer tells all rows the same of themselves.
+            return None, []  # Such a layer tells all rows the same of themselves.
         shares = found.mean(), scale * distinct / n_objects
-        if match == "shape" and (max(shares) if distinct >= _FEWEST_TWINS else min(shares)) > 0.5:
-            break
+        revealing = []
         if usable and distinct >= _FEWEST_TWINS:
-            target = rows.select(labels)[some]
-            if _gives_away(layer, twins[found], target[found]):
-                break
-    else:
-        return None
-    warn(CountWarning(round(scale * found.sum()), "had objects of their own in the layer.", _LEFT_OUT))
-    return match
+            revealing = _revealing(layer, twins[found], rows.select(labels)[some][found])
+        most = (max(shares) if distinct >= _FEWEST_TWINS else min(shares)) > 0.5
+        if revealing or (most and match == "shape"):
+            warn(
+                CountWarning(round(scale * found.sum()), "had objects of their own in the layer.", _LEFT_OUT)
+            )
+            return match, revealing
+    return None, []
 
 
-def _gives_away(layer: Layer, objects: np.ndarray, target: np.ndarray) -> bool:
-    """Whether a value ranks as the target does, or objects of the same classes have the same target."""
+def _revealing(layer: Layer, objects: np.ndarray, target: np.ndarray) -> list[str]:
+    """The values that rank as the target does, and the objects' classes if those decide the target."""
     known = ~pd.isna(target)
     objects, (codes, _) = objects[known], pd.factorize(target[known], sort=True)
     if not codes.any():
-        return False
-    ranks = pd.DataFrame(np.column_stack([codes, layer._numbers[objects]])).corr("spearman")
+        return []
+    ranks = pd.DataFrame(np.column_stack([codes, layer._numbers[objects]])).corr("spearman").iloc[0, 1:]
+    names = list(compress(layer.value_names, ranks.abs() > _AGREEMENT))
     kinds = layer.kinds[objects]
     order = np.argsort(kinds, kind="stable")
     agree = (np.diff(codes[order]) == 0)[np.diff(kinds[order]) == 0]
     by_chance = np.sum((np.bincount(codes) / len(codes)) ** 2)
-    by_class = len(agree) >= _FEWEST_TWINS and agree.mean() > by_chance + _AGREEMENT * (1 - by_chance)
-    return bool(by_class or (ranks.iloc[0, 1:].abs() > _AGREEMENT).any())
+    if len(agree) >= _FEWEST_TWINS and agree.mean() > by_chance + _AGREEMENT * (1 - by_chance):
+        members = layer._table[kinds].sum(axis=0)
+        names += compress(layer.names, (members > 0) & (members < len(kinds)))
+    return names
 
 
 def possible_twins(layer: Layer, locations: Locations) -> np.ndarray:
@@ -173,4 +178,14 @@ def _observations(layer: Layer) -> np.ndarray:
             joinings.append(rule.originals(grid, places, keys if rule.by_target else None))
     ends = np.tile(np.arange(len(layer)), len(joinings)), np.concatenate(joinings)
     links = sparse.coo_array((np.ones(len(ends[0]), bool), ends), (len(layer),) * 2)
-    return connected_components(links, directed=False)[1].astype(np.int64)
+    # Numbered by a place of theirs, they are the same in any part of the layer.
+    count, observation = connected_components(links, directed=False)
+    numbers = np.zeros(count, np.int64)
+    np.maximum.at(numbers, observation, places)
+    return numbers[observation]
+
+
+def by_fold(own: Owners) -> Owners:
+    """Numbers that hide from each row a whole fold of the objects, with its own among them."""
+    of_rows, of_objects = (np.where(numbers < 0, -1, value_keys(numbers) % FOLDS) for numbers in own)
+    return of_rows, of_objects

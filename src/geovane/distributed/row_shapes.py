@@ -55,7 +55,8 @@ def find_own_objects(
     if isinstance(layer, PartitionedLayer):
         layer = joined(layer.blank, fetch(partial(_twins, locations), layer.parts))
     y = None if targets is None else np.concatenate(labels)
-    encoder.own_objects_ = choose_match(encoder.exclude_self, layer, rows_of(locations), y, totals)
+    found = choose_match(encoder.exclude_self, layer, rows_of(locations), y, totals)
+    encoder.own_objects_, encoder.target_attributes_ = found
 
 
 def _read(reader: LocationReader, frame: pd.DataFrame) -> Locations | None:

@@ -7,7 +7,7 @@ from geovane.store.upgrades import Parts, upgrade
 @upgrade("channel-encoder", 1)
 def _no_own_objects(parts: Parts) -> None:
     if parts["state"]:
-        parts["state"]["own_objects_"] = None
+        parts["state"] |= {"own_objects_": None, "target_attributes_": []}
 
 
 @upgrade("nearby-encoder", 1)
