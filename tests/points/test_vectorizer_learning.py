@@ -184,3 +184,10 @@ def test_many_text_columns_and_many_classes_work():
     assert gv.GeoVectorizer().fit_transform(town(400).join(texts), rng.normal(size=400)).shape[1] > 1020
     features = gv.GeoVectorizer().fit_transform(listings(400)[0], [f"c{at % 100}" for at in range(400)])
     assert features.filter(regex=r"_c\d+$").shape[1] == 100
+
+
+def test_rows_that_see_nothing_are_marked_and_lie_among_the_others():
+    X, y = traps()
+    features = gv.GeoVectorizer(time="day").fit_transform(X, y + 1000)
+    np.testing.assert_array_equal(features["past_missing"], X["day"] == 0)
+    assert (features[["kriging_estimate", "time_level", "last_value"]] - 1000).abs().max(axis=None) < 6

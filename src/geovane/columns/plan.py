@@ -25,10 +25,10 @@ Categories = Literal["common", "repeated", "all"]
 
 def other_columns(table: Table, names: Any) -> list[Any]:
     """A parameter that names no, one or several columns, checked."""
-    chosen = [] if names is None else list(dict.fromkeys(as_list(names)))
+    chosen = [] if names is None else as_list(names)
     for name in chosen:
         table.column(name)
-    return chosen
+    return list(dict.fromkeys(chosen))
 
 
 class Values(NamedTuple):

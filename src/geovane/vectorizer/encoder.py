@@ -14,7 +14,7 @@ from geovane._core.inputs.table import Table
 from geovane._core.inputs.target import read_target, refuse_giveaway
 from geovane._core.names import distinct_names, safe_name
 from geovane._core.typing import CV, Column, ColumnNames, CRSLike, Duration, TableLike
-from geovane.columns.plan import Categories, ColumnPlan, Values
+from geovane.columns.plan import Categories, ColumnPlan, Values, other_columns
 from geovane.context.base import as_layers
 from geovane.layers.binding import HoldsRasters
 from geovane.validation.copies import CopyRule
@@ -216,7 +216,8 @@ class GeoVectorizer(HoldsRasters, GeoEncoder):
         if (weights := read_weights(sample_weight, len(table))) is not None:
             used = used & (weights > 0)
         self.places_, places = find_places(table, self.location, self.crs, used)
-        unread = location_columns(table, self.places_, self.location is None) | {self.groups}
+        unread = location_columns(table, self.places_, self.location is None)
+        unread.update(other_columns(table, None if self.groups is None else [self.groups]))
         others = [name for name in table.names if name not in unread]
         if target:
             refuse_giveaway(table, [name for name in others if name != self.time], target)

@@ -14,7 +14,7 @@ from geovane.vectorizer.neighbourhood import Kriged, Neighbours
 from geovane.vectorizer.part import Part, Reading, Settled
 from geovane.vectorizer.past import History, RecentDensity, has_history
 from geovane.vectorizer.screening import screened
-from geovane.vectorizer.targets import Effects, Trend, class_endings
+from geovane.vectorizer.targets import Effects, Trend, class_endings, opening_amount
 
 
 def fit_parts(
@@ -51,11 +51,11 @@ class _Learning:
         self.revisited = [at for at in self.places if self.timed and has_history(whole, reading, at)]
 
     def settled(self, splits: Splits | None, used: np.ndarray) -> list[Settled]:
-        parts, settled = self._fit(self.whole), []
+        parts, amount, settled = self._fit(self.whole), opening_amount(self.whole), []
         for part, block in (
             self._under(parts, splits, used) if splits and parts else map(self._computed, parts)
         ):
-            part = part.settled(block, used)
+            part = part.settled(block, used, amount)
             columns = part.columns(block, self.whole.view)
             if splits:
                 # An idle row that is recognised as a training row gets that row's features.

@@ -99,7 +99,7 @@ class Bands(Encoding):
     encoder: RasterEncoder
     gapless: tuple[str, ...] = ()  # The bands that every training row on the raster had.
 
-    def settled(self, block: np.ndarray, used: np.ndarray) -> Self:
+    def settled(self, block: np.ndarray, used: np.ndarray, amount: float = 0.0) -> Self:
         gaps = self._gaps(block)[used]
         had_gaps = gaps[~gaps.all(axis=1)].any(axis=0)
         gapless = tuple(band.name for band, had in zip(self.encoder.bands_, had_gaps, strict=True) if not had)

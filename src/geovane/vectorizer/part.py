@@ -15,7 +15,6 @@ from geovane.validation.viewpoint import Viewpoint
 
 Encoder = TypeVar("Encoder")
 _FILL_SAMPLE = 20_000
-_FROM_TARGETS = ("estimate", "amount", "target")
 
 
 @dataclass(frozen=True)
@@ -78,13 +77,14 @@ class Part:
         """Whether a column must stay in the range that training showed."""
         return self.learns
 
-    def fill(self, name: str, values: np.ndarray) -> float:
-        """What stands for a gap, given a sample of the training rows' values."""
+    def fill(self, name: str, values: np.ndarray, amount: float) -> float:
+        """What stands for a gap, given a sample of the training values, and a stand-in for the target."""
         # The median of a column that is made from targets would show a row those that it may not see.
+        by_role = {"estimate": amount, "amount": amount, "target": 0.0}
         values = values[~np.isnan(values)]
-        return float(np.median(values)) if len(values) and self.role(name) not in _FROM_TARGETS else 0.0
+        return by_role.get(self.role(name), float(np.median(values)) if len(values) else 0.0)
 
-    def settled(self, block: np.ndarray, used: np.ndarray) -> Self:
+    def settled(self, block: np.ndarray, used: np.ndarray, amount: float = 0.0) -> Self:
         """With its columns and their limits chosen, from the rows of a computed block that are `used`."""
         taken, limits = [], []
         some = np.flatnonzero(used)[sample(int(np.count_nonzero(used)), _FILL_SAMPLE)]
@@ -93,7 +93,7 @@ class Part:
             if self.wants(name, values := column[rows]):
                 ends = (np.fmin.reduce(values), np.fmax.reduce(values)) if self.is_bounded(name) else ()
                 taken.append(name)
-                limits.append((self.fill(name, column[some]), *(ends or (np.nan, np.nan))))
+                limits.append((self.fill(name, column[some], amount), *(ends or (np.nan, np.nan))))
         return replace(self, taken=tuple(taken), limits=np.array(limits, float).reshape(-1, 3))
 
     def columns(self, block: np.ndarray, view: Viewpoint) -> np.ndarray:

@@ -34,6 +34,21 @@ def averaged(target: Target) -> np.ndarray:
     return (target.values[:, None] == np.arange(first, len(target.classes))).astype(np.float64)
 
 
+def opening_amount(training: Training) -> float:
+    """With time, what stands for the target in rows that see no earlier ones.
+
+    A 0 there would lie so far out that a linear model would shun the column. So it is the median of the
+    earliest tenth of the rows, rounded to about their spread so that no one target is likely to move it.
+    """
+    if training.view.time is None or not training.target or training.target.classes is not None:
+        return 0.0
+    times, amounts = training.view.time[training.lends], training.target.values[training.lends]
+    early = amounts[times <= np.quantile(times, min(max(0.1, 30 / len(times)), 1))]
+    low, median, high = np.quantile(early, (0.1, 0.5, 0.9))
+    step = 2.0 ** np.floor(np.log2((high - low) / 2 or abs(median) or 1))
+    return float(np.round(median / step) * step)
+
+
 @saved("vectorizer-trend")
 @dataclass(frozen=True, kw_only=True)
 class Trend(Part):
@@ -67,7 +82,7 @@ class Trend(Part):
                 self.model.predict(reading.covariates[:, : self.width], reading.view, reading.n_jobs) - level
             )
         blocks = [block[:, block.shape[1] - len(self.endings) :] for block in blocks + [level] * self.timed]
-        # Rows that see no earlier ones have 0 for what they would have learned, and this lets a model know.
+        # Rows that see no earlier ones have stand-ins for what they would learn, and this marks them.
         return np.hstack(blocks + [np.isnan(level[:, :1])] * self.timed, dtype=np.float32)
 
     def role(self, name: str) -> str:
