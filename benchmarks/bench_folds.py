@@ -1,6 +1,4 @@
-"""Spatial folds beside what people write by hand, and the time of a whole comparison."""
-
-from pathlib import Path
+"""Spatial folds beside what people write by hand."""
 
 import numpy as np
 import pyproj
@@ -10,7 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.model_selection import GroupKFold
 
 import geovane as gv
-from benchmarks.harness import clustered, in_new_process, race
+from benchmarks.harness import clustered, race
 
 LOCAL = pyproj.Transformer.from_crs(4326, "+proj=aeqd +lat_0=48.2 +lon_0=16.4 +datum=WGS84", always_xy=True)
 
@@ -81,7 +79,3 @@ def main():
         as_well_matched,
         peer_name="KMeans + cKDTree",
     )
-
-    ames = Path(__file__).parents[1] / "examples" / "ames.csv"
-    seconds, _ = in_new_process("-m", "geovane", "evaluate", ames, "--target", "Sale_Price", "--log-target")
-    print(f"geovane evaluate on Ames: {seconds:.0f} s")

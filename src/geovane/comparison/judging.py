@@ -139,12 +139,10 @@ class Contest:
             whose = f"{features}, tied with {len(ties)} more" if ties else features
             finding = f"location features give {gain:.1%} less error than {against} (best: {whose})"
         else:
-            doubt = "which could be chance"
+            finding, doubt = _NO_GAIN[features], "which could be chance"
             if self.beat_placebo is False:
-                doubt = "but does about as well with its locations shuffled"
-            finding = _NO_GAIN[features] + f" ({leader[0]} leads by {gain:.1%}, {doubt})" * (
-                gain >= _EARLY_GAIN
-            )
+                finding, doubt = _NO_GAIN[NO_LOCATION], "but does about as well with its locations shuffled"
+            finding += f" ({leader[0]} leads by {gain:.1%}, {doubt})" * (gain >= _EARLY_GAIN)
         name, splits = self.regime.name, self.regime.description
         return Verdict(name, splits, features, model, helped, gain, ties, finding, imports, lines)
 

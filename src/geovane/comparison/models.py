@@ -19,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
 from geovane._core.errors import check_choice, needs_extra
+from geovane.columns.kinds import MAX_CATEGORIES
 from geovane.comparison.problem import Problem
 
 ENSEMBLE = "ensemble"
@@ -43,9 +44,7 @@ class Models:
         if not isinstance(model, str):
             return cls({_name(model): _own(model, problem)}, None, amounts)
         check_choice(model, "model", ("trees", "xgboost", "ridge"))
-        members = {
-            "ridge": RidgeCV(alphas=_PENALTIES) if amounts else LogisticRegression(tol=1e-3, max_iter=1000)
-        }
+        members = {"ridge": RidgeCV(alphas=_PENALTIES) if amounts else _logistic(problem)}
         if model == "xgboost":
             members[model] = _xgboost(amounts)
         elif model == "trees" and amounts:
@@ -122,6 +121,17 @@ def _own(model: Any, problem: Problem) -> Any:
     if amounts or hasattr(model, "predict_proba"):
         return clone(model)
     return CalibratedClassifierCV(clone(model), cv=3)
+
+
+def _logistic(problem: Problem) -> LogisticRegression:
+    """The penalty grows with the number of features, since to search for it would take ten fits.
+
+    The rule follows the best penalties for 15, 50 and 210 features. On the last, C=1 is worse than a constant.
+    """
+    table, width = problem.table, 15
+    for name in problem.columns:
+        width += 1 if table.is_numeric(name) else min(len(table.categories(name)[1]), MAX_CATEGORIES)
+    return LogisticRegression(C=round(max((12 / width) ** 2, 0.01), 2), tol=1e-3, max_iter=1000)
 
 
 def _xgboost(amounts: bool) -> Any:

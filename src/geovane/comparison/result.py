@@ -187,7 +187,8 @@ class Comparison:
         return (
             f"Estimated from the first {' or '.join(map(str, ran))} of {total} folds, after which "
             "these were too far behind, or too alike, to change the verdict."
-            + " Sets with blanks were given to trees only all together." * blank
+            + " Sets with blanks were given to trees only all together."
+            * blank
         )
 
     def period_cells(self, period: Period) -> dict[str, str]:
