@@ -153,7 +153,7 @@ def test_rasters_are_given_again(tmp_path):
     assert "'height'" in run("apply b.gvn new.csv -o c.csv --layer depth.asc:crs=4326", 1)
     assert "--layer depth.asc:crs=" in run("apply b.gvn new.csv -o c.csv --layer depth.asc", 1)
     assert "needs a layer" in run("encode new.csv -o c.csv -f nearby --layer height.asc", 1)
-    assert "was not used" in run("apply a.gvn new.csv -o c.csv --layer shops.gpkg")
+    assert "fit it again" in run("apply a.gvn new.csv -o c.csv --layer new.csv", 1)
     assert gv.load("b.gvn", gv.read_raster("new/height.asc", crs=4326)).transform(NEW[:1]).tolist() == [[7]]
 
 

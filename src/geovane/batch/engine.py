@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,13 +14,12 @@ from sklearn.utils import get_tags
 from geovane import store
 from geovane._core.base import GeoEstimator
 from geovane._core.composites import MAX_NAMED, members
-from geovane._core.errors import GeovaneWarning, holding_counts, warn, warn_counts
+from geovane._core.errors import holding_counts, warn_counts
 from geovane._core.threads import thread_count
 from geovane.batch.inputs import LayerFile, TrainingColumns
 from geovane.batch.one_machine import OneMachine
 from geovane.batch.runner import Progress, Runner
 from geovane.io.atomic import AnyPath, atomic_write, check_output
-from geovane.io.rasters import is_raster
 from geovane.layers.binding import with_rasters
 from geovane.layers.raster import Raster
 
@@ -176,11 +174,7 @@ def apply(
     runner = _runner(scheduler, output, [table, *saved, *files], n_jobs, progress or _silent, reading)
     if saved:
         model = _load(saved[0], runner.n_jobs)
-    for path in filterfalse(is_raster, files):
-        warn(GeovaneWarning(f"{path} was not used: a model keeps the vector layers that it was fitted with."))
-    rasters = [one for one in layers if not isinstance(one, LayerFile) or is_raster(one.path)]
-    if rasters or saved:
-        model = with_rasters(model, [one.read() if isinstance(one, LayerFile) else one for one in rasters])
+    model = with_rasters(model, [one.read() if isinstance(one, LayerFile) else one for one in layers])
     with _warning_once(), runner.running():
         return Written(*runner.write(model, level=level), model)
 

@@ -25,6 +25,7 @@ from geovane._core.base import GeoEstimator
 from geovane._core.catalogue import public_classes
 from geovane._kernels import jit
 from geovane._kernels.folders import PREPARED, cache_folder
+from geovane.layers.binding import layers_of
 
 _ROWS = 600
 
@@ -53,43 +54,54 @@ def prepare_kernels(defaults: bool = True) -> Path:
 
 
 def _use_every_estimator(folder: Path) -> None:
-    """Fit, save and use each with its defaults: on points and on shapes, for amounts and for classes."""
+    """Fit, save and use each with its defaults, on each kind of table, for amounts and for classes."""
+    points, shapes, layers = _examples(folder)
     rng = np.random.default_rng(0)
-    lon, lat, amount = 10 + rng.random(_ROWS) / 20, 60 + rng.random(_ROWS) / 40, rng.normal(size=_ROWS)
-    points = pd.DataFrame(
-        {"lon": lon, "lat": lat, "size": rng.random(_ROWS), "kind": rng.choice(list("ab"), _ROWS)}
-    )
+    visits = points[: _ROWS // 20].sample(_ROWS, replace=True, random_state=0).reset_index(drop=True)
+    visits = visits.assign(day=pd.Timestamp(0) + pd.to_timedelta(rng.integers(0, 800, _ROWS), "D"))
+    visits["agent"] = rng.integers(0, 20, _ROWS)
+    tables = [(points, {}), (shapes, {}), (visits, {"groups": "agent"}), (visits, {"time": "day"})]
+    for kind in (kind for kind in public_classes() if issubclass(kind, GeoEstimator)):
+        takes = inspect.signature(kind).parameters
+        given = {name: layers[name] for name in takes if name in layers}
+        if any(one.default is one.empty and name not in given for name, one in takes.items()):
+            continue
+        for X, roles in (table for table in tables if table[1].keys() <= takes.keys()):
+            estimator, noise = kind(**given, **roles), rng.normal(size=_ROWS)
+            targets = [] if is_classifier(estimator) else [X["size"].to_numpy() + noise]
+            targets += [] if is_regressor(estimator) else [noise > 0]
+            for y in (
+                targets if "target_type" in takes or get_tags(estimator).target_tags.required else targets[:1]
+            ):
+                _use(estimator, X, y, folder / "saved.gvn")
+
+
+def _examples(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:
+    """A table of points, one of shapes, and a value for each parameter that takes layers."""
+    rng = np.random.default_rng(1)
+    lon, lat = 10 + rng.random(_ROWS) / 20, 60 + rng.random(_ROWS) / 40
+    lon[1], lat[1] = lon[0] + 1e-6, lat[0]  # As a second geocoding leaves.
+    others = {"size": rng.random(_ROWS), "kind": rng.choice(["a", "b"], _ROWS)}
     boxes = shapely.box(lon, lat, lon + 1e-3, lat + 1e-3)
-    shapes = geopandas.GeoDataFrame(points[["size", "kind"]], geometry=boxes, crs=4326)
+    shapes = geopandas.GeoDataFrame(others, geometry=boxes, crs=4326)
     objects = np.concatenate([boxes[:50], shapely.boundary(boxes[50:100]), shapely.centroid(boxes[100:])])
-    layer = geovane.Layer(shapes.set_geometry(objects, crs=4326), "kind")
+    layer = geovane.Layer(shapes.set_geometry(objects, crs=4326), "kind", values="size")
     layers: dict[str, Any] = {"layer": layer, "layers": [layer]}
     with suppress(ImportError):
-        header = "ncols 2\nnrows 2\nxllcorner 9\nyllcorner 59\ncellsize 2\n"
-        (folder / "height.asc").write_text(f"{header}1 2\n3.5 4\n")
+        header = "ncols 100\nnrows 100\nxllcorner 9.99\nyllcorner 59.99\ncellsize 0.001"
+        np.savetxt(folder / "height.asc", rng.random((100, 100)), header=header, comments="")
         layers["raster"] = geovane.read_raster(folder / "height.asc", crs=4326)
         layers["layers"].append(layers["raster"])
-    for kind in public_classes():
-        takes = inspect.signature(kind).parameters if issubclass(kind, GeoEstimator) else {}
-        given = {name: layers[name] for name in takes if name in layers}
-        if not takes or any(one.default is one.empty and name not in given for name, one in takes.items()):
-            continue
-        estimator = kind(**given)
-        targets = [amount + lon] * (not is_classifier(estimator)) + [amount > 0] * (
-            not is_regressor(estimator)
-        )
-        for y in targets if "target_type" in takes or get_tags(estimator).target_tags.required else [None]:
-            for X in (points, shapes):
-                _use(estimator, X, y, folder / "saved.gvn", layers["layers"])
+    return pd.DataFrame({"lon": lon, "lat": lat, **others}), shapes, layers
 
 
-def _use(estimator: Any, X: pd.DataFrame, y: Any, path: Path, layers: list[Any]) -> None:
+def _use(estimator: Any, X: pd.DataFrame, y: Any, path: Path) -> None:
     getattr(estimator, "fit_transform", estimator.fit)(X, y)
     geovane.save(estimator, path)
-    for model in (estimator, geovane.load(path, layers)):
-        for method in ("transform", "predict", "predict_interval", "applicable"):
-            for rows in (X[:1], X[::-2]) if hasattr(model, method) else ():
-                getattr(model, method)(rows)
+    for model in (estimator, geovane.load(path, layers_of(estimator))):
+        method = next(name for name in ("predict_table", "transform", "predict") if hasattr(model, name))
+        for rows in (X[:1], X[::-2], X):
+            getattr(model, method)(rows)
 
 
 def _compile_here() -> None:

@@ -70,7 +70,7 @@ def load(path: AnyPath, layers: Raster | Sequence[Layer | Raster] = ()) -> Any:
     path : str or path
     layers : Raster, or a list of rasters and layers, default=()
         The model's rasters, matched by the names of their bands: a file holds no pixels. It does hold its
-        vector layers, so those in the list are ignored.
+        vector layers, so any in the list must be the same.
 
     Returns
     -------
