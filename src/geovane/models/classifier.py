@@ -69,8 +69,6 @@ class GeoClassifier(ClassifierMixin, GeoModel):
     """
 
     _target_type = "classification"
-    # Later rows share the luck of one or two periods, so each says less than a row that is held out alone.
-    _later_weight = 0.1
 
     def predict(self, X: TableLike) -> np.ndarray:
         """The likeliest class of each row of `X`."""
@@ -100,7 +98,7 @@ class GeoClassifier(ClassifierMixin, GeoModel):
             chances[rows] = blend.calibration.apply(evidence, blend.weights, trust[rows])
         return chances
 
-    def _read_target(self, y: Any, table: Table) -> np.ndarray:
+    def _read_target(self, y: Any, table: Table) -> Any:
         target = read_target(y, table, "classification")
         classes = target.classes
         assert classes is not None

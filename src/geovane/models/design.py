@@ -1,6 +1,6 @@
 """A vectorizer's features as the members take them: one matrix, net of the table's level in time."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -27,13 +27,13 @@ class Design:
     time: np.ndarray
     ahead: np.ndarray
     has_past: np.ndarray  # False for a row with no date, or one too early to see any training row.
-    covered: np.ndarray  # Whether the rasters have values there.
+    guessed: np.ndarray  # The importance, up to 1, of what was filled in where training had no gaps.
 
     def __len__(self) -> int:
         return len(self.features)
 
     def take(self, rows: Any) -> "Design":
-        return Design(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return Design(*(getattr(self, one.name)[rows] for one in fields(self)))
 
     def start(self, corrects: bool) -> np.ndarray:
         """What a member's output is added to."""
@@ -45,12 +45,20 @@ class Design:
 class Layout:
     """Which of a design's features serve what, and the levels for rows that can't see their own."""
 
+    vectorizer: GeoVectorizer
+    extent: Extent
     columns: dict[str, np.ndarray]
     levels: tuple[float, ...]  # Before the first date, and with no date. Empty if no level is taken out.
+    importances: dict[Any, float] = field(default_factory=dict)  # Of the user's columns.
 
     @classmethod
     def of(
-        cls, vectorizer: GeoVectorizer, encoded: Encoded, amounts: np.ndarray | None, used: np.ndarray
+        cls,
+        vectorizer: GeoVectorizer,
+        encoded: Encoded,
+        amounts: np.ndarray | None,
+        used: np.ndarray,
+        n_jobs: int | None,
     ) -> "Layout":
         names, roles = np.array(vectorizer.names_, str), np.array(vectorizer.roles_)
         unlocated, own = np.isin(names, vectorizer.baseline_features_), np.isin(roles, ("column", "layer"))
@@ -71,16 +79,28 @@ class Layout:
             "amounts": np.flatnonzero(np.isin(roles, ("estimate", "amount"))),
             "estimate": np.flatnonzero(roles == "estimate"),
         }
+        extent = Extent.of(encoded.places, encoded.view.time, used, n_jobs)
         if amounts is None or encoded.view.time is None:
-            return cls(columns, ())
+            return cls(vectorizer, extent, columns, ())
         times = encoded.view.time[used]
         ends = times <= np.quantile(times, 0.02), times >= np.quantile(times, 0.9)
-        return cls(columns, tuple(float(np.median(amounts[used][rows])) for rows in ends))
+        return cls(vectorizer, extent, columns, tuple(float(np.median(amounts[used][rows])) for rows in ends))
 
-    def design(
-        self, vectorizer: GeoVectorizer, encoded: Encoded, extent: Extent, n_jobs: int | None
-    ) -> Design:
-        view, positions = encoded.view, extent.positions(encoded.places, n_jobs)
+    def weighted(self, weights: np.ndarray) -> "Layout":
+        """With the importances of the user's columns, from those of the "described" features."""
+        plan, by_feature = (
+            self.vectorizer.plan_,
+            dict(zip(self.columns["described"].tolist(), weights, strict=True)),
+        )
+        logged = [rule for rule in plan.rules if rule.shift is not None]
+        importances = dict.fromkeys((rule.name for rule in plan.rules), 0.0)
+        for at, rule in enumerate([*(rule for rule, _ in plan.sources), *logged]):
+            importances[rule.name] += float(by_feature.get(at, 0))
+        return replace(self, importances=importances)
+
+    def design(self, encoded: Encoded, n_jobs: int | None) -> Design:
+        view, extent = encoded.view, self.extent
+        positions = extent.positions(encoded.places, n_jobs)
         n, flat = len(view), np.nan_to_num(positions[:, :, :2]).reshape(len(view), 2 * len(encoded.places))
         features = allocate(
             (len(encoded.columns) + flat.shape[1], n), "Drop some columns, or work in batches."
@@ -94,7 +114,7 @@ class Layout:
         if view.time is not None:
             time, has_past = view.time, view.cutoff > extent.dates[0]
         if self.levels:
-            seen = vectorizer._level(view)
+            seen = self.vectorizer._level(view)
             assert seen is not None
             has_past &= ~np.isnan(seen[:, 0])
             level = np.where(has_past, seen[:, 0], np.where(np.isnan(time), self.levels[1], self.levels[0]))
@@ -102,6 +122,9 @@ class Layout:
             features[self.columns["amounts"]] = (features[self.columns["amounts"]] - level) * has_past
         ahead = np.fmax(view.cutoff - extent.dates[1], 0) if extent.dates else time
         placed = extent.placed(encoded.places)
+        guessed = encoded.uncovered + sum(
+            self.importances.get(name, 0.0) * rows for name, rows in encoded.filled.items()
+        )
         return Design(
-            features.T, level, estimate, positions, placed, time, ahead, has_past, ~encoded.uncovered
+            features.T, level, estimate, positions, placed, time, ahead, has_past, np.minimum(guessed, 1.0)
         )

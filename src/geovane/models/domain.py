@@ -7,9 +7,8 @@ import numpy as np
 
 from geovane._core.arrays import sample
 from geovane._core.catalogue import saved
-from geovane.models.design import Design
+from geovane.models.design import Design, Layout
 from geovane.models.ensemble import Outcomes
-from geovane.models.extent import Extent
 from geovane.models.feature_space import FeatureSpace
 from geovane.models.inner_splits import area_folds
 from geovane.models.members import fit_forest
@@ -17,6 +16,7 @@ from geovane.models.members import fit_forest
 _MOST_POINTS = 100_000
 _IMPORTANCE_ROWS = 4000
 _MOST_FEATURES = 50
+_NEGLIGIBLE = 0.02  # The importance of columns that an applicable row may lack.
 
 
 @saved("domain")
@@ -33,48 +33,42 @@ class Domain:
     @classmethod
     def fit(
         cls,
-        columns: np.ndarray,
+        layout: Layout,
         design: Design,
-        outcomes: Outcomes,
-        extent: Extent,
+        weights: np.ndarray,
         rows: np.ndarray,
-        held_out_distances: np.ndarray,
+        distances: np.ndarray,
         n_jobs: int | None,
     ) -> "Domain":
-        """Learn from the `rows` that have a place."""
-        rows = rows[sample(len(rows), _MOST_POINTS)]
-        examples = outcomes.examples(design, rows[sample(len(rows), _IMPORTANCE_ROWS)], columns, False)
-        with warnings.catch_warnings(action="ignore"):
-            weights = fit_forest(
-                examples, 20 if len(examples) > 1000 else 60, False, n_jobs
-            ).feature_importances_
-        weights = weights if weights.any() else np.ones(len(columns))
+        """Learn from the `rows` with a place, the features' `weights`, and held-out rows' `distances`."""
+        rows, extent = rows[sample(len(rows), _MOST_POINTS)], layout.extent
         chosen = np.argsort(-weights, kind="stable")[:_MOST_FEATURES]
-        xyz = design.positions[rows, 0].T
-        folds = area_folds(np.nan_to_num(xyz), extent.clouds[0].frame.planar)
-        space = FeatureSpace.fit(
-            design.features[np.ix_(rows, columns[chosen])], weights[chosen], folds, n_jobs
-        )
-        reach = 2 * float(np.quantile(held_out_distances, 0.99)) if len(held_out_distances) else 0.0
+        columns = layout.columns["described"][chosen]
+        folds = area_folds(np.nan_to_num(design.positions[rows, 0].T), extent.planar)
+        space = FeatureSpace.fit(design.features[np.ix_(rows, columns)], weights[chosen], folds, n_jobs)
         horizon = float(np.ptp(extent.dates)) if extent.dates else 0.0
-        return cls(space, columns[chosen], reach, extent.width, horizon)
+        return cls(space, columns, 2 * float(np.quantile(distances, 0.99)), extent.width, horizon)
 
     def contains(self, design: Design, distance: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        inside = (
-            design.placed
-            & design.has_past
-            & design.covered
-            & (distance <= self.reach)
-            & (design.ahead <= self.horizon)
-        )
+        inside = design.placed & design.has_past & (design.guessed <= _NEGLIGIBLE)
+        inside &= (distance <= self.reach) & (design.ahead <= self.horizon)
         inside[inside] = self.space.contains(design.features[:, self.columns][inside], n_jobs)
         return inside
 
     def ignorance(self, design: Design, distance: np.ndarray) -> np.ndarray:
         """The multiple of the target's variance to add where no held-out row shows the error.
 
-        It starts as a linear variogram that gains the whole variance across the training area.
+        With distance it starts as a linear variogram that gains the whole variance across the training area.
         """
-        return np.log1p(np.maximum(distance - self.reach, 0) / self.width) + ~(
-            design.has_past & design.covered
-        )
+        return np.log1p(np.maximum(distance - self.reach, 0) / self.width) + design.guessed + ~design.has_past
+
+
+def importances(
+    columns: np.ndarray, design: Design, outcomes: Outcomes, rows: np.ndarray, n_jobs: int | None
+) -> np.ndarray:
+    """Each of some features' share in what a small forest explains of the target."""
+    examples = outcomes.examples(design, rows[sample(len(rows), _IMPORTANCE_ROWS)], columns, False)
+    with warnings.catch_warnings(action="ignore"):
+        forest = fit_forest(examples, 20 if len(examples) > 1000 else 60, False, n_jobs)
+    shares = np.nan_to_num(forest.feature_importances_)
+    return shares if shares.any() else np.full(len(columns), 1 / len(columns))

@@ -16,6 +16,7 @@ from geovane.models.members import Examples, Member, Recipe
 from geovane.models.probabilities import Probabilities
 
 _BOOSTED_CLASSES = 10  # Boosting grows a tree for each class in each round.
+_LOGISTIC_CLASSES = 50  # Its cost grows with their square, since kriging gives each class a feature.
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class Outcomes:
     values: np.ndarray  # Amounts as they are modelled, or the classes' numbers.
     weights: np.ndarray | None
     n_classes: int
+
+    @property
+    def amounts(self) -> np.ndarray | None:
+        return None if self.n_classes else self.values
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray:
         return np.ones(len(rows)) if self.weights is None else self.weights[rows] / self.weights[rows].mean()
@@ -43,15 +48,17 @@ def recipes(estimator: Any, n_classes: int, placed: bool) -> list[Recipe]:
     if estimator is not None:
         return [Recipe("estimator", estimator, "all" if placed else "columns")]
     boosts, amounts = n_classes <= _BOOSTED_CLASSES, not n_classes
+    linear = n_classes <= _LOGISTIC_CLASSES
     if not placed:
         family = "boosting" if boosts else "forest"
-        return [Recipe(family, family, "columns"), Recipe("linear", "linear", "columns")]
+        return [Recipe(family, family, "columns"), *[Recipe("linear", "linear", "columns")] * linear]
     return [
         *[Recipe("boosting", "boosting", "all", amounts), Recipe("raw boosting", "boosting", "raw")] * boosts,
         *[Recipe("residual forest", "forest", "all", True)] * amounts,
         Recipe("forest", "forest", "all"),
         Recipe("raw forest", "forest", "raw"),
-        Recipe("linear", "linear", "all", amounts),
+        *[Recipe("linear", "linear", "all", amounts)] * linear,
+        *[Recipe("kriging", "identity", "estimate")] * (not boosts),
     ]
 
 
@@ -76,12 +83,13 @@ class Ensemble:
         """Fit to the rows at the positions `train`. With `test` it is a draft, to measure errors with."""
 
         def fit(recipe: Recipe) -> Member:
-            columns, needs_past = layout.columns[recipe.reads], recipe.reads == "all"
+            columns, needs_past = layout.columns[recipe.reads], recipe.needs_past
             rows = train[design.has_past[train]] if needs_past and design.has_past[train].any() else train
             rows = rows[sample(len(rows), recipe.most_rows(len(columns), test is not None))]
             examples = outcomes.examples(design, rows, columns, recipe.corrects)
             held_out = None if test is None else outcomes.examples(design, test, columns, recipe.corrects)
-            classes = np.unique(examples.target) if outcomes.n_classes else None
+            seen = outcomes.values[train] if recipe.family == "identity" else examples.target
+            classes = np.unique(seen) if outcomes.n_classes else None
             return Member(
                 recipe.name,
                 recipe.fit(examples, held_out, n_jobs),

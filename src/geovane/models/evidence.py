@@ -17,7 +17,7 @@ class Evidence:
 
     predictions: np.ndarray  # (n, members, outputs)
     spread: np.ndarray  # The expected size of an error among known places, up to a factor.
-    distance: np.ndarray  # To the nearest training places.
+    distance: np.ndarray  # To the nearest training place.
     ahead: np.ndarray  # Of the last training date, or 0.
 
     def take(self, rows: Any) -> "Evidence":

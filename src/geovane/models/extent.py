@@ -11,7 +11,6 @@ from geovane._core.errors import check_state
 from geovane._core.inputs.reader import Rows
 from geovane.validation.places import PlaceGrid, first_of, numbered
 
-_NEAREST = 3  # Places whose mean distance is taken, so that one stray place doesn't make an area known.
 _REQUIRED = 0.9  # A place that this share of the training rows have is one that the models rely on.
 
 
@@ -41,6 +40,10 @@ class Extent:
         return cls(tuple(clouds), required, dates)
 
     @property
+    def planar(self) -> bool:
+        return self.clouds[0].frame.planar
+
+    @property
     def width(self) -> float:
         """The diagonal of a box around nearly all of the first places."""
         low, high = np.quantile(self.clouds[0].xyz, [0.01, 0.99], axis=1)
@@ -60,11 +63,10 @@ class Extent:
         return np.stack(parts, axis=1)
 
     def distance(self, positions: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        """From each row to the nearest training places. Of several places, the remotest counts."""
+        """From each row to the nearest training place. Of several places, the remotest counts."""
         distance = np.zeros(len(positions))
         for at, cloud in enumerate(self.clouds):
             if (present := ~np.isnan(positions[:, at, 0])).any():
-                queries, k = positions[present, at].T, min(_NEAREST, len(cloud))
-                chords = cloud.tree(n_jobs).nearest(queries, k, n_jobs)[0]
-                distance[present] = np.maximum(distance[present], chords.mean(axis=1))
+                chords = cloud.tree(n_jobs).nearest(positions[present, at].T, 1, n_jobs)[0]
+                distance[present] = np.maximum(distance[present], chords[:, 0])
         return distance

@@ -11,7 +11,7 @@ from geovane.validation.viewpoint import Viewpoint
 _MOST_SPLITS = 5
 _WANTED_ROWS = 5000  # Held out in all. This many fix a 90% interval's coverage to about half a point.
 _ROW_PARTS, _BLOCK_PARTS = 7, 16  # A split holds out one part of the rows, and one of each size of block.
-_BLOCK_SCALES = (1, 1 / 3)
+_WANTED_BLOCKS = 12
 _LARGE = 100_000  # Rows. Beyond, the parts shrink.
 _ORIGINS = (0.8, 0.65, 0.9, 0.72, 0.85)  # The share of the rows that precedes each split's last date.
 
@@ -30,9 +30,9 @@ def inner_splits(view: Viewpoint, lends: np.ndarray, xyz: np.ndarray, planar: bo
     _, first, unit = np.unique(view.unit[rows], return_index=True, return_inverse=True)
     sizes, placed, finer = np.bincount(unit), ~np.isnan(xyz[0, rows]), max(1, len(rows) // _LARGE)
     single = _deal(rng.permutation(len(sizes)), sizes, _ROW_PARTS * finer, rng)
-    areas = _areas(xyz[:, rows[first]], sizes, planar, _BLOCK_PARTS * finer, rng)
-    splits = []
-    for part in range(min(_MOST_SPLITS, math.ceil(4 * _WANTED_ROWS / len(rows)))):
+    n_splits, splits = min(_MOST_SPLITS, math.ceil(4 * _WANTED_ROWS / len(rows))), []
+    areas = _areas(xyz[:, rows[first]], sizes, planar, _BLOCK_PARTS * finer, n_splits, rng)
+    for part in range(n_splits):
         held = np.any([parts == part for parts in (single, *areas)], axis=0)[unit]
         if held.mean() > 0.5:
             held = (single == part)[unit]
@@ -54,18 +54,22 @@ def area_folds(xyz: np.ndarray, planar: bool) -> list[tuple[np.ndarray, np.ndarr
 
 
 def _areas(
-    xyz: np.ndarray, sizes: np.ndarray, planar: bool, n_parts: int, rng: np.random.RandomState
+    xyz: np.ndarray, sizes: np.ndarray, planar: bool, n_parts: int, n_splits: int, rng: np.random.RandomState
 ) -> list[np.ndarray]:
     """For each size of block, the part that each unit is in, or -1."""
     placed = ~np.isnan(xyz[0])
     if placed.sum() < 20:
         return []
-    block, areas = choose_block(xyz[:, placed], 5, planar), {}
-    for scale in _BLOCK_SCALES:
-        blocks, parts = block_numbers(xyz[:, placed], block * scale, planar), np.full(len(sizes), -1)
-        parts[placed] = _deal(blocks, sizes[placed], n_parts, rng)
-        areas[blocks.max()] = parts
-    return [parts for last, parts in areas.items() if last > 0]
+    block = choose_block(xyz[:, placed], 5, planar)
+    large, small = (block_numbers(xyz[:, placed], side, planar) for side in (block, block / 3))
+    # Where the rows lie at a few stations, a larger share of those is held out.
+    few = int(np.clip(n_splits * (small.max() + 1) // _WANTED_BLOCKS, 4, n_parts))
+    areas = []
+    for blocks, count in [(large, n_parts)] * int(small.max() > 1.5 * large.max()) + [(small, few)]:
+        if blocks.max():
+            areas.append(np.full(len(sizes), -1))
+            areas[-1][placed] = _deal(blocks, sizes[placed], count, rng)
+    return areas
 
 
 def _deal(numbers: np.ndarray, sizes: np.ndarray, n_parts: int, rng: np.random.RandomState) -> np.ndarray:

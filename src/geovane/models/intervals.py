@@ -37,10 +37,12 @@ class Intervals:
         parts = np.abs(errors), evidence.spread, _disagreement(evidence), evidence.distance, evidence.ahead
         units = np.array([np.median(part[part > 0]) if (part > 0).any() else 1.0 for part in parts])
         units[0] = max(np.quantile(parts[0], FITTED_COVERAGE), parts[0].mean() / 10, 1e-150)
+        if (away := parts[3][parts[3] > 0]).size:
+            units[3] = np.quantile(away, 0.8)  # Among those of the held-out areas.
         signals, sizes = _signals(evidence, units), np.log(parts[0] / units[0] + 0.01)
         # A few held-out periods show only a few moves of the level, so its whole past sets a floor.
         least_drift = max(2.4 * drift * units[4] / units[0] ** 2, 0.01)
-        prior = np.array([0, 0.7, 0.15, np.log(0.1), 1, np.log(least_drift)])
+        prior = np.array([0, 0.7, 0.15, np.log(0.1), 0, np.log(least_drift)])
         firmness = np.array([0, 8, 8, 0.1, 0.1, 0.1])
 
         def loss(terms: np.ndarray) -> float:
@@ -48,7 +50,7 @@ class Intervals:
             pinball = _SMOOTHING * np.logaddexp(0, excess / _SMOOTHING) - (1 - FITTED_COVERAGE) * excess
             return 4 * np.sum(weights * pinball) + firmness @ (terms - prior) ** 2
 
-        bounds = [(-5, 3), (0, 1.5), (0, 1), (-5, 8), (-1, 5), (prior[5], max(prior[5], 8))]
+        bounds = [(-5, 3), (0, 1.5), (0, 1), (-5, 8), (-2, 3), (prior[5], max(prior[5], 8))]
         terms = minimise(loss, prior, bounds)
         scores = errors / (units[0] * _scale(terms, signals))
         # Later rows share one move of the level, and the next may as well go the other way.

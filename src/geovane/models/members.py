@@ -22,7 +22,7 @@ _MOST_VALUES = {"boosting": 16_000_000, "forest": 2_400_000, "linear": 2_400_000
 _DRAFT_SHARE = 4  # A draft, fitted only to measure errors, gets a quarter of those values.
 _MOST_ROUNDS = 400
 _STOPPING_ROWS = 400  # Fewer held-out rows say too little about when boosting should stop.
-_FOREST_VALUES = 8000  # About as many values in the leaves of each tree, which bounds a saved model's size.
+_FOREST_LEAVES = 8000  # About the most in a tree, which bounds a saved model's size.
 
 
 @dataclass(frozen=True)
@@ -118,10 +118,14 @@ class Recipe:
     """How one member is fitted."""
 
     name: str
-    family: Any  # "boosting", "forest", "linear", "spread", or the user's estimator.
+    family: Any  # "boosting", "forest", "linear", "spread", "identity", or the user's estimator.
     reads: str  # Which features: a key of `Layout.columns`.
     corrects: bool = False
     rounds: int | None = None  # Of boosting. The first draft finds it.
+
+    @property
+    def needs_past(self) -> bool:
+        return self.reads in ("all", "estimate")
 
     def most_rows(self, width: int, draft: bool) -> int:
         if not isinstance(self.family, str):
@@ -131,6 +135,9 @@ class Recipe:
 
     def fit(self, examples: Examples, held_out: Examples | None, n_jobs: int | None) -> Any:
         """The fitted model. With `held_out` rows it is a draft, which may be rougher."""
+        if self.family == "identity":
+            ones = np.ones(examples.features.shape[1])
+            return Linear(0 * ones, ones, np.diag(ones), 0 * ones, False)
         if not examples.features.shape[1] or np.ptp(examples.target) == 0:
             return _constant(examples)
         if not isinstance(self.family, str):
@@ -179,7 +186,7 @@ def fit_forest(examples: Examples, n_trees: int, raw: bool, n_jobs: int | None) 
 
     n, classes = len(examples), examples.n_classes
     leaf = (1 if raw else 3) * n / max(examples.information, n / 20)
-    leaf = max(leaf, n * max(1, classes / 4) / _FOREST_VALUES)
+    leaf = max(leaf, n * max(1, classes / 12) / _FOREST_LEAVES)
     return (ExtraTreesClassifier if classes else ExtraTreesRegressor)(
         n_trees,
         max_features=(0.3 if classes else 0.5) if raw else (0.2 if classes or n > 10_000 else 0.33),

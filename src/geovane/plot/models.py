@@ -23,7 +23,7 @@ def calibration(assessment: "Assessment") -> Figure:
             (LEVELS, trial.coverage) if amounts else trial.reliability[["predicted", "observed"]].to_numpy().T
         )
         ax.plot(*points, "o-", color=colour, markersize=4.5, linewidth=1.3, label=trial.name)
-        drawn.append(np.ravel(points))
+        drawn.extend(points)
     low, high = np.concatenate(drawn).min(), np.concatenate(drawn).max()
     limits = low - 0.05 * (high - low) - 0.001, high + 0.05 * (high - low) + 0.001
     ax.axline((low, low), slope=1, color="#777", linestyle="--", linewidth=1, zorder=0)
