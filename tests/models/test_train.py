@@ -21,11 +21,11 @@ def sales():
 @pytest.fixture(autouse=True)
 def one_fold(monkeypatch):
     monkeypatch.setattr(assessment, "_ENOUGH_ROWS", 1)
+    monkeypatch.setattr("geovane.models.inner_splits._MOST_SPLITS", 1)
 
 
 def test_train_then_apply(sales, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("geovane.models.inner_splits._MOST_SPLITS", 1)
     sales.drop(columns="sold").rename(columns={"price": "<b>"}).to_csv("sales.csv", index=False)
     run("train sales.csv --target '<b>' -o model.gvn --report report.html")
     assert re.search(r"near known places +in new areas\nrows scored +12 ", capsys.readouterr().out)
@@ -34,7 +34,9 @@ def test_train_then_apply(sales, tmp_path, monkeypatch, capsys):
     new = town(5, seed=1)
     new.to_csv("new.csv", index=False)
     run("apply model.gvn new.csv -o priced.csv")
-    pd.testing.assert_frame_equal(pd.read_csv("priced.csv"), new.join(gv.load("model.gvn").predict_table(new)))
+    pd.testing.assert_frame_equal(
+        pd.read_csv("priced.csv"), new.join(gv.load("model.gvn").predict_table(new))
+    )
 
 
 def test_the_input_is_never_replaced(sales, tmp_path):
@@ -51,8 +53,7 @@ def test_scores_are_those_of_a_fit_without_the_rows(sales):
     assert near.scores()["RMSE"] == f"{np.sqrt(np.mean((near.predicted[:, 0] - y[tested]) ** 2)):.4g}"
 
 
-def test_classes_in_the_future(sales, monkeypatch):
-    monkeypatch.setattr("geovane.models.inner_splits._MOST_SPLITS", 1)
+def test_classes_in_the_future(sales):
     y = np.where(sales.pop("price") > 1, "dear", "cheap")
     model = gv.GeoClassifier(estimator=LogisticRegression()).fit(sales, y)
     result = assessment.assess(model, sales, y)

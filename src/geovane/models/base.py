@@ -16,7 +16,7 @@ from geovane.layers.binding import HoldsRasters
 from geovane.models.design import Design, Layout
 from geovane.models.domain import Domain, importances
 from geovane.models.ensemble import Blend, Outcomes, recipes
-from geovane.models.evidence import HeldOut
+from geovane.models.evidence import HeldOut, Weights
 from geovane.models.fitting import Fitting
 from geovane.models.intervals import Intervals
 from geovane.models.members import Recipe
@@ -72,7 +72,7 @@ class GeoModel(HoldsRasters, GeoEstimator):
         raise NotImplementedError
 
     def _calibrate(
-        self, held_out: HeldOut, weights: np.ndarray, plan: list[Recipe], design: Design
+        self, held_out: HeldOut, weights: Weights, plan: list[Recipe], design: Design
     ) -> Intervals | Probabilities:
         raise NotImplementedError
 
@@ -173,7 +173,7 @@ class GeoModel(HoldsRasters, GeoEstimator):
     @property
     def weights_(self) -> dict[str, float]:
         names = (member.name for member in self.placed_.ensemble.members)
-        return dict(zip(names, self.placed_.weights.tolist(), strict=True))
+        return dict(zip(names, self.placed_.weights.shares[0].tolist(), strict=True))
 
     @property
     def text_columns_(self) -> list[Hashable]:

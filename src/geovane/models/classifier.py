@@ -13,7 +13,7 @@ from geovane._core.typing import TableLike
 from geovane.models.base import GeoModel
 from geovane.models.design import Design
 from geovane.models.ensemble import Outcomes
-from geovane.models.evidence import HeldOut
+from geovane.models.evidence import HeldOut, Weights
 from geovane.models.members import Recipe
 from geovane.models.probabilities import Probabilities
 from geovane.validation.training import Training
@@ -45,7 +45,7 @@ class GeoClassifier(ClassifierMixin, GeoModel):
     ----------
     classes_ : ndarray
     weights_ : dict of str to float
-        Each member's share of the blend.
+        Each member's share of the blend near known places.
     vectorizer_ : GeoVectorizer
     bounds_ : tuple of float
         West, south, east and north of the training places.
@@ -123,11 +123,12 @@ class GeoClassifier(ClassifierMixin, GeoModel):
         return self.classes_[self.outcomes_[rows]]
 
     def _calibrate(
-        self, held_out: HeldOut, weights: np.ndarray, plan: list[Recipe], design: Design
+        self, held_out: HeldOut, weights: Weights, plan: list[Recipe], design: Design
     ) -> Probabilities:
-        raw = weights * [recipe.reads == "raw" for recipe in plan]
-        long_run, span = (
-            raw / raw.sum() if raw.any() else weights,
+        raw, span = (
+            np.array([recipe.reads == "raw" for recipe in plan]),
             np.nanmax(design.time) - np.nanmin(design.time),
         )
+        shares = weights.shares * (raw if raw.any() else 1)
+        long_run = Weights(shares / shares.sum(axis=1, keepdims=True), weights.halfway)
         return Probabilities.fit(held_out, weights, long_run, self.class_shares_, span)

@@ -10,7 +10,7 @@ from geovane._core.catalogue import saved
 from geovane._core.errors import check_state
 from geovane._core.outliers import fences
 from geovane.models.design import Design, Layout
-from geovane.models.evidence import Evidence
+from geovane.models.evidence import Evidence, Weights
 from geovane.models.intervals import Intervals
 from geovane.models.members import Examples, Member, Recipe
 from geovane.models.probabilities import Probabilities
@@ -132,8 +132,8 @@ class Ensemble:
 @dataclass(frozen=True, eq=False)
 class Blend:
     ensemble: Ensemble
-    weights: np.ndarray
+    weights: Weights
     calibration: Intervals | Probabilities
 
     def __post_init__(self) -> None:
-        check_state(self.weights.shape == (len(self.ensemble.members),), "the blend")
+        check_state(self.weights.shares.shape[1] == len(self.ensemble.members), "the blend")

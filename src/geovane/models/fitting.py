@@ -14,7 +14,7 @@ from geovane._core.errors import GeovaneWarning, holding_counts
 from geovane._core.inputs.table import Table
 from geovane.models.design import Design, Layout
 from geovane.models.ensemble import Blend, Ensemble, Outcomes
-from geovane.models.evidence import Evidence, HeldOut, blend_weights
+from geovane.models.evidence import Evidence, HeldOut, Weights, blend_weights
 from geovane.models.inner_splits import InnerSplit, inner_splits
 from geovane.models.intervals import Intervals
 from geovane.models.members import Recipe
@@ -27,7 +27,7 @@ _MOST_TESTED = 30_000
 _LATER_WEIGHT = 0.1
 
 Plan = list[Recipe]
-Calibrate = Callable[[HeldOut, np.ndarray, Plan, Design], Intervals | Probabilities]
+Calibrate = Callable[[HeldOut, Weights, Plan, Design], Intervals | Probabilities]
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,10 @@ class Fitting:
     def blend(self, plan: Plan, held_out: HeldOut, calibrate: Calibrate) -> Blend:
         """Weigh the members, and fit those that matter to all the rows."""
         weights, evidence = blend_weights(held_out), held_out.evidence
-        kept = weights >= _LEAST_WEIGHT
+        kept = weights.shares.max(axis=0) >= _LEAST_WEIGHT
         # A row that sees no earlier row needs a member that reads only its own columns.
-        kept[np.argmax(weights + [not recipe.needs_past for recipe in plan])] = True
-        plan, weights = list(compress(plan, kept)), weights[kept] / weights[kept].sum()
+        kept[np.argmax(weights.shares[1] + [not recipe.needs_past for recipe in plan])] = True
+        plan, weights = list(compress(plan, kept)), weights.among(kept)
         held_out = held_out._replace(evidence=replace(evidence, predictions=evidence.predictions[:, kept]))
         rows = np.flatnonzero(self.training.lends)
         ensemble = Ensemble.fit(plan, self.layout, self.design, self.outcomes, rows, None, self.n_jobs)

@@ -37,8 +37,7 @@ class Intervals:
         parts = np.abs(errors), evidence.spread, _disagreement(evidence), evidence.distance, evidence.ahead
         units = np.array([np.median(part[part > 0]) if (part > 0).any() else 1.0 for part in parts])
         units[0] = max(np.quantile(parts[0], FITTED_COVERAGE), parts[0].mean() / 10, 1e-150)
-        if (away := parts[3][parts[3] > 0]).size:
-            units[3] = np.quantile(away, 0.8)  # Among those of the held-out areas.
+        units[3] = evidence.far
         signals, sizes = _signals(evidence, units), np.log(parts[0] / units[0] + 0.01)
         # A few held-out periods show only a few moves of the level, so its whole past sets a floor.
         least_drift = max(2.4 * drift * units[4] / units[0] ** 2, 0.01)

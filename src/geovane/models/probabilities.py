@@ -7,7 +7,7 @@ from scipy.special import log_softmax, softmax
 
 from geovane._core.catalogue import saved
 from geovane._core.errors import check_state
-from geovane.models.evidence import FLOOR, Evidence, HeldOut, minimise
+from geovane.models.evidence import FLOOR, Evidence, HeldOut, Weights, minimise
 
 
 @saved("probabilities")
@@ -24,7 +24,7 @@ class Probabilities:
     biases: np.ndarray
     terms: np.ndarray  # The logarithm of the sharpness, and what distance and time take from it.
     units: np.ndarray  # A far distance, a typical time ahead, and the time over which the recent past fades.
-    long_run: np.ndarray  # The members' weights once it has.
+    long_run: Weights  # The members' weights once it has.
 
     def __post_init__(self) -> None:
         shapes = self.log_shares.shape, self.terms.shape, self.units.shape
@@ -34,8 +34,8 @@ class Probabilities:
     def fit(
         cls,
         held_out: HeldOut,
-        members: np.ndarray,
-        long_run: np.ndarray,
+        members: Weights,
+        long_run: Weights,
         shares: np.ndarray,
         span: float,
     ) -> "Probabilities":
@@ -48,8 +48,7 @@ class Probabilities:
             return (halvings - 4) ** 2 / 4 - np.sum(weights * np.log(chances + FLOOR * shares[target]))
 
         memory = span / 2 ** min(range(-4, 9), key=surprise) if span else 1.0
-        parts = (evidence.distance, 0.9), (evidence.ahead, 0.5)
-        units = [np.quantile(part[part > 0], at) if (part > 0).any() else 1.0 for part, at in parts]
+        units = evidence.far, 1.0 if current.all() else float(np.median(evidence.ahead[~current[:, 0]]))
         lifts = _lifts(_faded(evidence, members, long_run, memory), log_shares)
         signals, firmness = _remoteness(evidence, *units), np.append(3.0, np.full(len(shares) + 2, 10.0))
 
@@ -68,14 +67,14 @@ class Probabilities:
         values = minimise(loss, np.zeros(len(bounds)), bounds, jac=True)
         return cls(log_shares, values[3:], values[:3], np.array([*units, memory]), long_run)
 
-    def apply(self, evidence: Evidence, members: np.ndarray, trust: np.ndarray) -> np.ndarray:
+    def apply(self, evidence: Evidence, members: Weights, trust: np.ndarray) -> np.ndarray:
         """(n, classes). Where `trust` falls from 1 to 0, they fall back to the classes' shares."""
         sharpness = trust * np.exp(np.einsum("ij,j->i", _remoteness(evidence, *self.units[:2]), self.terms))
         lifts = _lifts(_faded(evidence, members, self.long_run, self.units[2]), self.log_shares)
         return softmax(self.log_shares + trust[:, None] * self.biases + sharpness[:, None] * lifts, axis=1)
 
 
-def _faded(evidence: Evidence, members: np.ndarray, long_run: np.ndarray, memory: float) -> np.ndarray:
+def _faded(evidence: Evidence, members: Weights, long_run: Weights, memory: float) -> np.ndarray:
     fresh = np.exp(-evidence.ahead / memory)[:, None]
     return fresh * evidence.blend(members) + (1 - fresh) * evidence.blend(long_run)
 

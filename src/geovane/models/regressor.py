@@ -17,7 +17,7 @@ from geovane._core.typing import ColumnNames, CRSLike, Duration, TableLike
 from geovane.models.base import GeoModel
 from geovane.models.design import Design
 from geovane.models.ensemble import Outcomes
-from geovane.models.evidence import HeldOut
+from geovane.models.evidence import HeldOut, Weights
 from geovane.models.intervals import FITTED_COVERAGE, Intervals
 from geovane.models.members import Recipe
 from geovane.validation.training import Training
@@ -61,7 +61,7 @@ class GeoRegressor(RegressorMixin, GeoModel):
     log_ : bool
         Whether the logarithm is modelled.
     weights_ : dict of str to float
-        Each member's share of the blend.
+        Each member's share of the blend near known places.
     vectorizer_ : GeoVectorizer
     bounds_ : tuple of float
         West, south, east and north of the training places.
@@ -110,7 +110,7 @@ class GeoRegressor(RegressorMixin, GeoModel):
             parts.append(np.empty(len(design)))
             for blend, rows, part in self._by_blend(design):
                 members = blend.ensemble.predictions(part, self.n_jobs)
-                parts[-1][rows] = np.einsum("imk,m->ik", members, blend.weights)[:, 0]
+                parts[-1][rows] = blend.weights.blend(members, self._distance(part))[:, 0]
         return self._in_units(np.concatenate(parts))
 
     def predict_interval(self, X: TableLike, level: float = 0.9) -> np.ndarray:
@@ -167,7 +167,7 @@ class GeoRegressor(RegressorMixin, GeoModel):
         return np.array([float(f"{value:.12g}") for value in self._in_units(self.outcomes_[rows])])
 
     def _calibrate(
-        self, held_out: HeldOut, weights: np.ndarray, plan: list[Recipe], design: Design
+        self, held_out: HeldOut, weights: Weights, plan: list[Recipe], design: Design
     ) -> Intervals:
         errors = held_out.target - held_out.evidence.blend(weights)[:, 0]
         return Intervals.fit(held_out.evidence, errors, held_out.weights, _drift(design))
