@@ -114,7 +114,8 @@ class Extract:
             from geovane.io.osm_objects import OsmObjects
         try:
             # libosmium takes a relative name that begins like a URL for one, and runs curl on it.
-            objects = OsmObjects(self.path.absolute(), self.keys, others)
+            with collector_paused():
+                objects = OsmObjects(self.path.absolute(), self.keys, others)
             self.boxes, stream = objects.boxes, iter(objects)
             while True:
                 with collector_paused():

@@ -59,11 +59,13 @@ class OsmObjects:
 
     def _found(self, shape: str, thing: Any, kind: str, number: int) -> Found:
         # Running off the end of the tags throws a C++ exception, which takes longer than all else here.
-        tags, keys, others = list(islice(thing.tags, len(thing.tags))), self.keys, None
+        listed, keys, others = thing.tags, self.keys, None
+        tags: Any = islice(listed, len(listed))
         if self.others != []:
+            tags = list(tags)
             others = {key: value for key, value in tags if self.others is None or key in self.others}
-        number -= ID_RANGE * (2 * number > ID_RANGE)
-        return shape, (kind, number), tuple([tag for tag in tags if tag[0] in keys]), others
+        identity = kind, number if 2 * number < ID_RANGE else number - ID_RANGE
+        return shape, identity, tuple([tag for tag in tags if tag[0] in keys]), others
 
     def _way(self, way: Any) -> Iterator[Found]:
         try:

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, iterparse
@@ -45,15 +46,14 @@ def current_objects(path: Path) -> tuple[bytes, list[tuple[float, ...]]]:
     try:
         for element in _top_elements(path):
             if element.tag in latest:
-                tags = [f"{_text(tag.get('k'))}={_text(tag.get('v'))}" for tag in element.findall("tag")]
-                gone = element.get("visible") == "false" or element.get("action") == "delete"
-                new = (
-                    int(element.get("version", 0)),
-                    len(tags),
-                    "" if gone else f"T{','.join(tags)} {fields(element)}",
+                get, tags = element.get, element.findall("tag")
+                pairs = (
+                    ",".join([f"{_text(tag.get('k'))}={_text(tag.get('v'))}" for tag in tags]) if tags else ""
                 )
+                gone = get("visible") == "false" or get("action") == "delete"
+                new = int(get("version", 0)), len(tags), "" if gone else f"T{pairs} {fields(element)}"
                 known, number = latest[element.tag], int(element.attrib["id"]) % ID_RANGE
-                if new[:2] >= known.get(number, new)[:2]:
+                if known.setdefault(number, new) is not new and new[:2] >= known[number][:2]:
                     known[number] = new
             elif element.tag == "bounds":
                 boxes.append(
@@ -86,5 +86,6 @@ def _top_elements(path: Path) -> Iterator[Element]:
                 root.clear()
 
 
+@lru_cache(maxsize=4096)
 def _text(text: str | None) -> str:
     return _ESCAPED.sub(lambda found: f"%{ord(found[0]):x}%", text or "")
