@@ -125,9 +125,9 @@ class NearbyEncoder(LayerEncoder):
         self.reach_ = max(self._within_limit(self.reach, "reach"), self.radius_)
 
     def _transform(self, rows: Rows) -> np.ndarray:
-        (x, y), own = self._points(rows), owners(self.layer, rows.locations, self.own_objects_)
+        (x, y), own = self._points(rows), owners(self.layer, rows.locations, self._match)
         out = self._features(rows, x, y, own)
-        if self.target_attributes_ and (held := own[0] >= 0).any():
+        if (held := own[0] >= 0).any() and self.target_attributes_:
             self._cross_fit(rows.take(held), x[held], y[held], by_fold((own[0][held], own[1])), out, held)
         return out
 

@@ -10,13 +10,13 @@ import pandas as pd
 
 from geovane._core.earth.crs import read_crs
 from geovane._core.errors import RowCounts, as_list, holding_counts, warn_counts
+from geovane._core.inputs.frames import location_sources, to_frame
 from geovane._core.inputs.reader import LocationReader
 from geovane._core.typing import ColumnNames, CRSLike
 from geovane.distributed.held import Held
 from geovane.distributed.parquet import ParquetParts, Piece
 from geovane.distributed.places import head
 from geovane.distributed.tasks import Later, compute, compute_by_rows, keep, later, partitions
-from geovane._core.inputs.frames import location_sources, to_frame
 from geovane.layers import extent as layer_extent
 from geovane.layers import geometry as layer_geometry
 from geovane.layers.classes import class_name, class_table
@@ -132,7 +132,7 @@ def _frames(data: Any, names: list[Any], location: Any, crs: str | None) -> list
             "For objects in memory, use Layer."
         )
     file, pieces = ParquetParts.open(data, crs, _PIECE_OBJECTS)
-    sources = location_sources(file.schema.empty_table(), location)[:1]
+    sources = location_sources(file.head, location)[:1]
     # A field of a nested column, such as "categories.primary", needs that column.
     columns = [name if name in file.schema.names else file.column_name(name.split(".")[0]) for name in names]
     return [later(_frame, file, piece, sources, list(dict.fromkeys(columns)), crs) for piece in pieces]

@@ -16,7 +16,7 @@ def between(first: Locations, second: Locations) -> np.ndarray:
     """For each pair of rows: their distance, the share of the first that is in the second, and the reverse.
 
     A share is of area, or else of length, or else of points. Both shapes are drawn on the map that keeps
-    distances from a point on the smaller. A gap is right to 0.01% up to 100 km, and 0.3% at 5,000 km.
+    distances from a point on the smaller. A gap is right to 0.01% up to 100 km, and 0.4% at 5,000 km.
     """
     if not len(first):
         return np.empty((0, len(BETWEEN)), np.float32)
