@@ -180,7 +180,7 @@ class Conditioning:
             return Covariance(noise, 0.0, guess.short_range, 0.0, guess.long_range)
         if not rough and (direction := _direction(deviance, logs, least)) is not None:
             steps, bounds = np.repeat([0.5, 0.15], [4, 2]), np.vstack([bounds, [[-2, 2]] * 2])
-            logs = _search(deviance, np.append(logs, direction), steps, bounds, 60)[0]
+            logs = _search(deviance, np.append(logs, direction), steps, bounds, 30)[0]
         best = _from_logs(logs)
         return best.times(noise * float(np.mean(part.whiten(best, values)[0] ** 2)))
 
