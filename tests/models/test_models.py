@@ -97,7 +97,7 @@ def test_one_pass_gives_the_same_in_any_batch(model, make_table):
     apart = np.column_stack([model.predict(rows), model.predict_interval(rows), model.applicable(rows)])
     np.testing.assert_array_equal(table.to_numpy(float), apart)
     singly = [model.predict_table(make_table(rows[at : at + 1].to_dict("list"))) for at in range(6)]
-    np.testing.assert_allclose(pd.concat(singly).to_numpy(float), apart, rtol=1e-12)
+    np.testing.assert_array_equal(pd.concat(singly).to_numpy(float), apart)
     assert model.predict_table(rows[:0]).shape == (0, 4)
 
 
@@ -239,6 +239,11 @@ def test_a_class_with_one_row():
 def test_refusals(kind, rows, y, message):
     with pytest.raises(ValueError, match=message):
         kind.fit(rows, y)
+
+
+def test_an_estimator_of_the_wrong_kind():
+    with pytest.raises(TypeError, match="classifier, not Ridge"):
+        gv.GeoClassifier(estimator=Ridge()).fit(X, PRICE > 5e4)
 
 
 def test_a_level_in_percent_is_refused(model):

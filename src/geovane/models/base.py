@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags
 
 from geovane._core.base import GeoEstimator
@@ -84,6 +84,11 @@ class GeoModel(HoldsRasters, GeoEstimator):
     def fit(self, X: TableLike, y: Column, sample_weight: "Column | None" = None) -> Self:
         """Learn from the rows of `X` that have a target in `y`, each with its weight."""
         self.__dict__.pop("n_features_in_", None)
+        if self.estimator is not None and not (
+            hasattr(self.estimator, "fit") and is_classifier(self.estimator) == is_classifier(self)
+        ):
+            wanted = "classifier" if is_classifier(self) else "regressor"
+            raise TypeError(f"estimator must be a scikit-learn {wanted}, not {self.estimator!r:.80}.")
         table = Table(X)
         y = self._read_target(y, table)
         shared = {

@@ -56,7 +56,7 @@ class Weights:
 
     def blend(self, predictions: np.ndarray, distance: np.ndarray) -> np.ndarray:
         """From (n, members, outputs), (n, outputs)."""
-        near, far = (np.einsum("imk,m->ik", predictions, shares) for shares in self.shares)
+        near, far = (sum(share * predictions[:, at] for at, share in enumerate(row)) for row in self.shares)
         return far + _nearness(distance, self.halfway) * (near - far)
 
 

@@ -23,13 +23,13 @@ class Intervals:
     """
 
     terms: np.ndarray  # The six of `_scale`.
-    units: np.ndarray  # A typical error, spread, disagreement, distance and time ahead.
+    units: np.ndarray  # A typical error, spread, disagreement, distance and time ahead; the least distance.
     scores: np.ndarray  # Quantiles of the held-out errors over their scales.
     count: int  # Of those errors.
 
     def __post_init__(self) -> None:
         shapes = self.terms.shape, self.units.shape, self.scores.ndim
-        check_state(shapes == ((6,), (5,), 1) and len(self.scores) and self.count > 0, "the intervals")
+        check_state(shapes == ((6,), (6,), 1) and len(self.scores) and self.count > 0, "the intervals")
 
     @classmethod
     def fit(cls, evidence: Evidence, errors: np.ndarray, weights: np.ndarray, drift: float) -> "Intervals":
@@ -37,12 +37,14 @@ class Intervals:
         parts = np.abs(errors), evidence.spread, _disagreement(evidence), evidence.distance, evidence.ahead
         units = np.array([np.median(part[part > 0]) if (part > 0).any() else 1.0 for part in parts])
         units[0] = max(np.quantile(parts[0], FITTED_COVERAGE), parts[0].mean() / 10, 1e-150)
+        # Nearer than held-out rows came, nothing shows that errors keep shrinking.
+        units = np.append(units, np.quantile(evidence.distance, 0.25))
         units[3] = evidence.far
         signals, sizes = _signals(evidence, units), np.log(parts[0] / units[0] + 0.01)
         # A few held-out periods show only a few moves of the level, so its whole past sets a floor.
         least_drift = max(2.4 * drift * units[4] / units[0] ** 2, 0.01)
         prior = np.array([0, 0.7, 0.15, np.log(0.1), 0, np.log(least_drift)])
-        firmness = np.array([0, 8, 8, 0.1, 0.1, 0.1])
+        firmness = np.array([1, 8, 8, 0.1, 0.1, 0.1])
 
         def loss(terms: np.ndarray) -> float:
             excess = sizes - np.log(_scale(terms, signals))
@@ -79,7 +81,7 @@ def _signals(evidence: Evidence, units: np.ndarray) -> tuple[np.ndarray, ...]:
     return (
         np.log(evidence.spread / units[1] + 0.01),
         np.log(_disagreement(evidence) / units[2] + 0.5),
-        evidence.distance / units[3],
+        np.maximum(evidence.distance, units[5]) / units[3],
         evidence.ahead / units[4],
     )
 

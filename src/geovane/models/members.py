@@ -65,8 +65,9 @@ class Linear:
         check_state(self.low.shape == self.high.shape and self.slopes.shape == shape, "a linear model")
 
     def predict(self, X: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
-        # einsum rounds alike for any number of rows and threads, and BLAS does not.
-        scores = np.einsum("ij,jk->ik", np.clip(X, self.low, self.high), self.slopes) + self.intercepts
+        # On contiguous rows einsum rounds alike for any number of them, and BLAS does not.
+        rows, slopes = map(np.ascontiguousarray, (np.clip(X, self.low, self.high), self.slopes.T))
+        scores = np.einsum("ij,kj->ik", rows, slopes) + self.intercepts
         return softmax(scores, axis=1) if self.logistic else scores
 
 
