@@ -35,9 +35,8 @@ def evaluate(name, path, target, seconds, *options):
             time.sleep(0.25)
         verdict = process.stdout.read().splitlines()[-1]
     if name:
-        print(
-            f"{name}: {time.perf_counter() - start:.0f} s (target {seconds} s), {peak / 1e9:.1f} GB\n  {verdict}"
-        )
+        print(f"{name}: {time.perf_counter() - start:.0f} s (target {seconds} s), {peak / 1e9:.1f} GB")
+        print(f"  {verdict}")
 
 
 def sales(n):

@@ -126,7 +126,7 @@ def _own(model: Any, problem: Problem) -> Any:
 def _logistic(problem: Problem) -> LogisticRegression:
     """The penalty grows with the number of features, since to search for it would take ten fits.
 
-    The rule follows the best penalties for 15, 50 and 210 features. On the last, C=1 is worse than a constant.
+    The rule follows the best penalties for 15, 50 and 210 features. With 210, C=1 loses to a constant.
     """
     table, width = problem.table, 15
     for name in problem.columns:

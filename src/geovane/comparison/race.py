@@ -17,6 +17,7 @@ from geovane.comparison.sets import FeatureSet, Part
 from geovane.comparison.trial import Outcome, Trial
 from geovane.validation.cross_validation import Progress, run_folds
 from geovane.validation.regimes import NEAR, Regime
+from geovane.validation.splits import Split
 
 _QUICK_ROWS = 2000  # Up to so many, every set runs every fold.
 _FIRST_ROWS = 1000  # Test rows before any set is dropped.
@@ -30,6 +31,10 @@ class _Job(NamedTuple):
     entrant: "Entrants"
     fold: int
     trial: Trial
+
+    @property
+    def split(self) -> Split:
+        return self.entrant.contest.regime.splits[self.fold]
 
 
 @dataclass
@@ -111,13 +116,17 @@ class Race:
     def _run(self, jobs: list[_Job], stage: int | None = None) -> None:
         if not jobs:
             return
+        # The longest first, so that the workers finish together.
+        jobs = sorted(jobs, key=lambda job: -len(job.split[0]) * len(job.trial.sets))
         outcomes: list[Outcome] = run_folds(
             [job.trial for job in jobs],
-            [job.entrant.contest.regime.splits[job.fold] for job in jobs],
+            [job.split for job in jobs],
             n_jobs=self.workers,
             progress=None if stage is None else self._counter(jobs, stage),
         )
-        for (one, fold, _), outcome in zip(jobs, outcomes, strict=True):
+        for (one, fold, _), outcome in sorted(
+            zip(jobs, outcomes, strict=True), key=lambda pair: pair[0].fold
+        ):
             for entry, predicted in outcome.predictions.items():
                 one.contest.predictions.setdefault(entry, []).append(predicted)
             if stage == 0:
@@ -128,7 +137,7 @@ class Race:
         """Turns a count of jobs into one of folds."""
         total = sum(len(one.contest.regime.splits) for one in self.regimes)
         before = sum(one.stages()[stage].start for one in self.regimes)
-        last_jobs = list({(id(job.entrant), job.fold): done for done, job in enumerate(jobs, 1)}.values())
+        last_jobs = sorted({(id(job.entrant), job.fold): done for done, job in enumerate(jobs, 1)}.values())
 
         def count(done: int, _: int) -> None:
             if self.progress and done in last_jobs:
