@@ -6,8 +6,9 @@ import textwrap
 from pathlib import Path
 
 import geovane as gv
+from geovane._core.docstrings import SHARED
 
-MODULES = {"": gv, "nn.": gv.nn, "distributed.": gv.distributed, "plot.": gv.plot}
+MODULES = {"": gv, "batch.": gv.batch, "nn.": gv.nn, "distributed.": gv.distributed, "plot.": gv.plot}
 
 
 def signature(obj):
@@ -19,6 +20,14 @@ def signature(obj):
     return str(inspect.Signature(parameters))
 
 
+def parameter_lines(body):
+    entries = re.findall(r"^(\S.*?)(?: : (.*))?$((?:\n {4}.*)*)", body, re.M)
+    return [
+        f"- `{name}`{f' ({kind})' * bool(kind)}{': ' * bool(text)}{' '.join(text.split())}"
+        for name, kind, text in entries
+    ]
+
+
 def markdown(docstring):
     """A docstring in NumPy's style as Markdown."""
     summary, *sections = re.split(r"^(\w[\w ]*)\n-{3,}\n", docstring, flags=re.M)
@@ -27,12 +36,18 @@ def markdown(docstring):
         if title == "Examples":
             parts.append(f"```pycon\n{body.strip()}\n```")
             continue
-        entries = re.findall(r"^(\S.*?)(?: : (.*))?$((?:\n {4}.*)*)", body, re.M)
-        lines = [
-            f"- `{name}`{f' ({kind})' * bool(kind)}{': ' * bool(text)}{' '.join(text.split())}"
-            for name, kind, text in entries
-        ]
-        parts.append("\n".join([f"{title}:", "", *lines]))
+        if title in ("Notes", "References"):
+            parts.append(f"{title}: {body.strip()}")
+            continue
+        if title == "See Also":
+            names = re.findall(r"^(\S.*?)(?: : |$)", body, re.M)
+            parts.append(
+                f"See also: {', '.join(f'`{name}`' for line in names for name in line.split(', '))}."
+            )
+            continue
+        for text in SHARED.values():  # They stand once, at the top.
+            body = body.replace(text, text.partition(" : ")[0])
+        parts.append("\n".join([f"{title}:", "", *parameter_lines(body)]))
     return "\n\n".join(parts)
 
 
@@ -60,11 +75,9 @@ def reference():
         prefix + name: getattr(module, name) for prefix, module in MODULES.items() for name in module.__all__
     }
     contents = " · ".join(f"[{name}](#{name.lower().replace('.', '')})" for name in public)
-    opening = (
-        "# API reference\n\nMade from the docstrings by `make docs`. Every name is under `geovane`. "
-        "[Conventions](conventions.md) describes\n`location`, `crs`, `n_jobs` and `target_type`."
-    )
-    return "\n\n".join([opening, contents, *(entry(*pair) for pair in public.items())]) + "\n"
+    opening = "# API reference\n\nMade from the docstrings by `make docs`. Every name is under `geovane`."
+    shared = "\n".join(["## Shared parameters", "", *parameter_lines("\n".join(SHARED.values()))])
+    return "\n\n".join([opening, contents, shared, *(entry(*pair) for pair in public.items())]) + "\n"
 
 
 if __name__ == "__main__":

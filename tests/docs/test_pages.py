@@ -11,6 +11,7 @@ from tests.cli.running import run
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+QUICKER = {"evaluate": " --model ridge --folds 2", "train": " --no-scores"}
 
 
 @pytest.mark.filterwarnings("ignore::geovane.GeovaneWarning")
@@ -26,7 +27,7 @@ def test_a_pages_code_runs(page, tmp_path, monkeypatch):
         elif language == "python no-run":
             compile(code, page.name, "exec")
         for command in re.findall(r"^geovane (.*examples/ames\.csv.*)", code, re.M):
-            run(command.partition("#")[0] + " --model ridge --folds 2" * command.startswith("evaluate"))
+            run(command.partition("#")[0] + QUICKER.get(command.split()[0], ""))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

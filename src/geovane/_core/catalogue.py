@@ -1,7 +1,6 @@
 """Finding classes by the names that they declare, so that nothing else keeps a list of them."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from difflib import SequenceMatcher
 from importlib import import_module
 from typing import TypeVar
@@ -29,5 +28,4 @@ def public_classes(like: str = "") -> Iterator[type]:
     package, wanted = import_module("geovane"), like.replace("-", "")
     names = [name for name in package.__all__ if name[0].isupper()]
     for name in sorted(names, key=lambda name: -SequenceMatcher(a=wanted, b=name.lower()).ratio()):
-        with suppress(ImportError):  # It needs an extra that isn't installed.
-            yield getattr(package, name)
+        yield getattr(package, name)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 Documented = TypeVar("Documented")
 
-_SHARED = {
+SHARED = {
     "location": """location : str or pair of str, optional
     The geometry column, or the two coordinate columns, as in `("lon", "lat")`. Known names decide the
     axes; otherwise x, or longitude, is first. By default, found by the columns' names and types.""",
@@ -28,13 +28,13 @@ _SHARED = {
     With `time`, how long a row takes to become known, such as "30 days". A number is in days, or in
     the column's own unit if that holds numbers.""",
 }
-_PLACEHOLDER = re.compile(rf"^( *)\{{({'|'.join(_SHARED)})\}}$", re.MULTILINE)
+_PLACEHOLDER = re.compile(rf"^( *)\{{({'|'.join(SHARED)})\}}$", re.MULTILINE)
 
 
 def documented(thing: Documented) -> Documented:
     """Fill the shared parameters into the docstring of a class or function."""
     if thing.__doc__:
         thing.__doc__ = _PLACEHOLDER.sub(
-            lambda line: textwrap.indent(_SHARED[line[2]], line[1]), thing.__doc__
+            lambda line: textwrap.indent(SHARED[line[2]], line[1]), thing.__doc__
         )
     return thing
