@@ -81,6 +81,7 @@ def test_intervals_widen_with_distance_and_without_a_place(model):
 def test_odd_columns_are_not_applicable(model):
     assert model.applicable(NEW).mean() > 0.9
     assert not model.applicable(NEW.assign(area=5000.0)).any()
+    assert widths(model, NEW.assign(area=5000.0)).min() > widths(model, NEW).max()
 
 
 def test_a_gap_that_training_never_had(model):

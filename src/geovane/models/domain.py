@@ -26,6 +26,7 @@ class Domain:
 
     space: FeatureSpace
     columns: np.ndarray
+    ranges: np.ndarray  # (2, columns): the least and most in training; unbounded for coordinates.
     reach: float
     width: float  # Of the training area.
     horizon: float
@@ -45,9 +46,12 @@ class Domain:
         chosen = np.argsort(-weights, kind="stable")[:_MOST_FEATURES]
         columns = layout.columns["described"][chosen]
         folds = area_folds(np.nan_to_num(design.positions[rows, 0].T), extent.planar)
-        space = FeatureSpace.fit(design.features[np.ix_(rows, columns)], weights[chosen], folds, n_jobs)
+        features = design.features[np.ix_(rows, columns)]
+        space = FeatureSpace.fit(features, weights[chosen], folds, n_jobs)
+        ranges = np.array([features.min(axis=0), features.max(axis=0)], np.float64)
+        ranges[:, columns >= len(layout.columns["all"])] = [[-np.inf], [np.inf]]
         horizon = float(np.ptp(extent.dates)) if extent.dates else 0.0
-        return cls(space, columns, 2 * float(np.quantile(distances, 0.99)), extent.width, horizon)
+        return cls(space, columns, ranges, 2 * float(np.quantile(distances, 0.99)), extent.width, horizon)
 
     def contains(self, design: Design, distance: np.ndarray, n_jobs: int | None) -> np.ndarray:
         inside = design.placed & design.has_past & (design.guessed <= _NEGLIGIBLE)
@@ -59,8 +63,12 @@ class Domain:
         """The multiple of the target's variance to add where no held-out row shows the error.
 
         With distance it starts as a linear variogram that gains the whole variance across the training area.
+        Features outside the range of training add to it in the units of the dissimilarity index.
         """
-        return np.log1p(np.maximum(distance - self.reach, 0) / self.width) + design.guessed + ~design.has_past
+        features = np.ascontiguousarray(design.features[:, self.columns])
+        beyond = (((features - np.clip(features, *self.ranges)) * self.space.scale) ** 2).sum(axis=1)
+        remote = np.maximum(distance - self.reach, 0) / self.width
+        return np.log1p(remote + beyond) + design.guessed + ~design.has_past
 
 
 def importances(
