@@ -12,18 +12,21 @@ from tests.store.cases_rasters import terrain
 
 
 @case
-def vectorizer_parts():
+def vectorizer_in_time():
     rows = np.arange(120)
-
-    revisited = HOMES.iloc[rows % 40].assign(area=HOMES["area"].to_numpy())
     kinds = np.array(["flat", "house", *(f"kind {at}" for at in range(38))])[rows // 3]
-    hosts = HOMES.iloc[rows // 12].assign(
-        area=rows // 3 * 1.0, kind=np.array(["flat", "house", "hut"])[rows % 3]
-    )
-    noise = np.random.default_rng(0).normal(size=(2, 120))
-    alike = gv.GeoVectorizer().fit(hosts, noise[0, rows // 3] + noise[1] / 10)
-    assert "lookalike_estimate" in alike.get_feature_names_out()
-    return [gv.GeoVectorizer(time="area").fit(revisited.assign(kind=kinds), PRICE.to_numpy()), alike]
+    X = HOMES.iloc[rows % 40].assign(area=HOMES["area"].to_numpy(), kind=kinds)
+    return gv.GeoVectorizer(time="area").fit(X, PRICE.to_numpy())
+
+
+@case
+def vectorizer_with_lookalikes():
+    rng, host = np.random.default_rng(0), np.arange(360) // 6
+    X = HOMES[["lat", "lon"]].iloc[host // 4] + rng.normal(0, 0.001, (360, 2))
+    X = X.assign(area=host + 30.0, kind=rng.choice(["flat", "house", "hut"], 360))
+    fitted = gv.GeoVectorizer().fit(X, rng.normal(size=60)[host] + rng.normal(0, 0.1, 360))
+    assert "lookalike_estimate" in fitted.get_feature_names_out()
+    return fitted
 
 
 @case
