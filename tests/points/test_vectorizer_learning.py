@@ -49,6 +49,16 @@ def test_text_with_many_values_gets_its_effects():
     ).tolist() == [False, True, True]
 
 
+def test_numbers_get_effects_only_if_they_act_as_codes():
+    X, y, effect = listings()
+    X = X.assign(agent=X["agent"].str[1:].astype(int), rooms=np.arange(len(X)) % 20)
+    encoder = gv.GeoVectorizer()
+    features = encoder.fit_transform(X, y + X["rooms"] / 5)
+    assert np.corrcoef(features["agent_effect"], effect)[0, 1] > 0.75
+    assert "rooms_effect" not in features
+    assert not encoder.transform(X[:3].assign(agent=[-1, 2.5, 99]))["agent_effect"].any()
+
+
 def test_noise_adds_no_effects_axes_or_departures():
     X = listings()[0]
     y = np.random.default_rng(1).normal(size=len(X))

@@ -30,6 +30,15 @@ def vectorizer_with_lookalikes():
 
 
 @case
+def vectorizer_of_codes():
+    rng, code = np.random.default_rng(0), np.arange(240) % 20
+    X = HOMES[["lat", "lon"]].iloc[np.arange(240) // 2].assign(area=code + 50.0)
+    fitted = gv.GeoVectorizer(use_location=False).fit(X, rng.normal(size=20)[code] + rng.normal(0, 0.1, 240))
+    assert "area_effect" in fitted.get_feature_names_out()
+    return fitted
+
+
+@case
 def vectorizer_of_shapes():
     points = shapely.points(HOMES[["lon", "lat"]][:12])
     shapes = [

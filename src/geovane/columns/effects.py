@@ -36,7 +36,7 @@ class CategoryEffects:
     ) -> "CategoryEffects":
         """From observations' categories, or -1, and their (n, k) targets."""
         known = codes >= 0
-        smooth, life = _shrinkage(codes[known], targets[known], weights[known]), math.inf
+        smooth, life = shrinkage(codes[known], targets[known], weights[known]), math.inf
         if view.time is not None and smooth < math.inf:
             life = half_life(codes[known], targets[known], view.take(known), smooth)
         values = np.column_stack([weights, targets * weights[:, None]])
@@ -53,8 +53,11 @@ class CategoryEffects:
         return np.hstack([share, (own[:, 1:] - share * whole[:, 1:]) / (own[:, :1] + self.smooth)])
 
 
-def _shrinkage(codes: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
-    """The variance within categories over that between them, by a one-way analysis of variance."""
+def shrinkage(codes: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
+    """The variance within categories over that between them, by a one-way analysis of variance.
+
+    It is infinite if the categories differ only by chance.
+    """
     _, codes = np.unique(codes, return_inverse=True)
     sizes = np.bincount(codes, weights)
     between_freedom, within_freedom = len(sizes) - 1, len(codes) - len(sizes)

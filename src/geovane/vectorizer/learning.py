@@ -1,7 +1,7 @@
 """Fitting the parts, and choosing their columns."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from geovane.vectorizer.neighbourhood import Kriged, Neighbours
 from geovane.vectorizer.part import Part, Reading, Settled
 from geovane.vectorizer.past import History, RecentDensity, has_history
 from geovane.vectorizer.screening import screened
-from geovane.vectorizer.targets import Effects, Trend, class_endings, opening_amount
+from geovane.vectorizer.targets import CodeEffects, Effects, Trend, class_endings, opening_amount
 
 
 def fit_parts(
@@ -27,10 +27,11 @@ def fit_parts(
     """All parts in the output's order, each with its columns. Without `measures`, none uses a place."""
     n_own, used = reading.covariates.shape[1], used_rows(training)
     settled, reading = measure(measures, reading, used)
-    learning = _Learning(training, reading, amount_names, n_own, bool(measures))
-    settled += learning.settled(splits, used)
-    # Which columns there are would depend on targets that `cv` or `time` hides from some rows.
-    if training.target and not splits and not learning.timed:
+    # Which columns there are must not depend on targets that `cv` or `time` hides from some rows.
+    adapts = training.target is not None and not splits and training.view.time is None
+    places = range(len(reading.places) if measures else 0)
+    settled += _Learning(training, reading, amount_names, n_own, places, adapts).settled(splits, used)
+    if adapts:
         settled = screened(settled, training, reading)
     # The columns that use no place come first, and each place's stay together.
     last = len(reading.places)
@@ -38,17 +39,22 @@ def fit_parts(
     return [(part, columns) for part, columns in settled if part.taken or isinstance(part, Trend)], reading
 
 
+@dataclass
 class _Learning:
     """The parts that learn from other rows, for one table and any of its folds."""
 
-    def __init__(
-        self, whole: Training, reading: Reading, names: list[str], n_own: int, located: bool
-    ) -> None:
-        """`names` are those of the amounts. The first `n_own` covariates come from the user's columns."""
-        self.whole, self.reading, self.names, self.n_own = whole, reading, names, n_own
-        self.places = range(len(reading.places) * located)
-        self.timed = whole.view.time is not None
-        self.revisited = [at for at in self.places if self.timed and has_history(whole, reading, at)]
+    whole: Training
+    reading: Reading
+    names: list[str]  # Of the amounts.
+    n_own: int  # The first so many covariates come from the user's columns.
+    places: range
+    adapts: bool  # Whether the targets may decide which columns there are.
+
+    def __post_init__(self) -> None:
+        self.timed = self.whole.view.time is not None
+        self.revisited = [
+            at for at in self.places if self.timed and has_history(self.whole, self.reading, at)
+        ]
 
     def settled(self, splits: Splits | None, used: np.ndarray) -> list[Settled]:
         parts, amount, settled = self._fit(self.whole), opening_amount(self.whole), []
@@ -77,7 +83,7 @@ class _Learning:
 
     def _computed(self, part: Part) -> tuple[Part, np.ndarray]:
         block = part.compute(self.reading)
-        if isinstance(part, Kriged) and part.place == 0 and not self.timed:
+        if isinstance(part, Kriged) and part.place == 0 and self.adapts:
             return part.with_lookalikes(block, self.whole, self.reading)
         return part, block
 
@@ -86,11 +92,13 @@ class _Learning:
         parts: list[Part] = []
         if training.target:
             parts += [
-                Effects.fit(training, reading, name)
-                for name in reading.values.codes
+                Effects.fit(training, codes, column=name)
+                for name, codes in reading.values.codes.items()
                 if class_endings(training.target)
             ]
             parts.append(trend := Trend.fit(training, reading, self.n_own))
+            if self.adapts:
+                parts += CodeEffects.find(training, reading, self.names, trend)
         for at in self.places:
             if not (training.lends & reading.places[at].present).any():
                 raise ValueError(

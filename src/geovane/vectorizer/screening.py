@@ -9,7 +9,7 @@ from geovane.validation.training import Training
 from geovane.vectorizer.measures import Coordinates
 from geovane.vectorizer.neighbourhood import ESTIMATES, Kriged, Neighbours
 from geovane.vectorizer.part import Part, Reading, Settled, varies
-from geovane.vectorizer.targets import Effects, averaged, class_endings
+from geovane.vectorizer.targets import Effects, Trend, averaged
 
 _SAMPLE = 20_000
 # The share of the trend's squared error that a place must explain, for trees to gain by further views of it.
@@ -25,29 +25,26 @@ def screened(settled: list[Settled], training: Training, reading: Reading) -> li
         _keeping(part, columns, list(map(varies, columns))) if isinstance(part, Effects) else (part, columns)
         for part, columns in settled
     ]
+    trend = next(part for part, _ in settled if isinstance(part, Trend))
     for kriged, block in [pair for pair in settled if isinstance(pair[0], Kriged)]:
         assert isinstance(kriged, Kriged) and training.target
         rows = np.flatnonzero(training.lends & reading.places[kriged.place].present)
         rows = rows[sample(len(rows), _SAMPLE)]
-        if len(rows) < _FEWEST_ROWS or not class_endings(training.target):
+        if len(rows) < _FEWEST_ROWS or not trend.endings:
             continue
-        left, explained = _residuals(kriged, block, training, reading, rows)
+        left = trend.residuals(training, reading, rows)
+        targets = averaged(replace(training.target, values=training.target.values[rows]))
+        explained = _explained(kriged, block[:, rows], targets, left)
         for at, (part, columns) in enumerate(settled):
             if part.place == kriged.place:
                 settled[at] = _screen(part, columns, rows, left, explained)
     return settled
 
 
-def _residuals(
-    kriged: Kriged, columns: np.ndarray, training: Training, reading: Reading, rows: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """What the other columns leave of some rows' targets, and the share of that which the place explains."""
-    assert training.target and kriged.unlocated
-    targets = averaged(replace(training.target, values=training.target.values[rows]))
-    trend = kriged.unlocated.predict(reading.covariates[rows, : kriged.n_unlocated], reading.view.take(rows))
-    estimates = columns[[name.startswith(ESTIMATES) for name in kriged.taken]].T[rows]
-    left, errors = (targets - values[:, -targets.shape[1] :] for values in (trend, estimates))
-    return left, float(1 - (errors**2).sum() / max((left**2).sum(), 1e-300))
+def _explained(kriged: Kriged, columns: np.ndarray, targets: np.ndarray, left: np.ndarray) -> float:
+    """The share of what the other columns leave of some targets that kriging's columns explain."""
+    estimates = columns[[name.startswith(ESTIMATES) for name in kriged.taken]].T[:, -targets.shape[1] :]
+    return float(1 - ((targets - estimates) ** 2).sum() / max((left**2).sum(), 1e-300))
 
 
 def _screen(part: Part, columns: np.ndarray, rows: np.ndarray, left: np.ndarray, explained: float) -> Settled:

@@ -1,20 +1,23 @@
 """What the other columns say of the target, with no knowledge of place."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from geovane._core.arrays import sample
 from geovane._core.catalogue import saved
 from geovane._core.inputs.target import Target
 from geovane._core.outliers import fences
-from geovane.columns.effects import CategoryEffects
+from geovane.columns.effects import CategoryEffects, shrinkage
 from geovane.points.kriging import ColumnTrend
 from geovane.validation.training import Training
 from geovane.vectorizer.part import Part, Reading
 
 FEW_CLASSES = 20  # With more, only kriging's shares get a column for each class.
+_SAMPLE = 20_000
+_FEW_VALUES = 12  # The trend's curve has about as many knots.
+_MOST_SHRINKAGE = 32  # Numbers are codes if their effects have at least a 32nd of the noise's variance.
 
 
 def class_endings(target: Target) -> list[str]:
@@ -85,6 +88,13 @@ class Trend(Part):
         # Rows that see no earlier ones have stand-ins for what they would learn, and this marks them.
         return np.hstack(blocks + [np.isnan(level[:, :1])] * self.timed, dtype=np.float32)
 
+    def residuals(self, training: Training, reading: Reading, rows: np.ndarray) -> np.ndarray:
+        """What it leaves of some training rows' `averaged` targets."""
+        assert training.target
+        targets = averaged(Target(training.target.values[rows], training.target.classes))
+        values = self.model.predict(reading.covariates[rows, : self.width], reading.view.take(rows))
+        return targets - values[:, -len(self.endings) :]
+
     def role(self, name: str) -> str:
         return "amount" if name.startswith("time_level") else "target"
 
@@ -103,21 +113,63 @@ class Effects(Part):
     located, learns = False, True
 
     @classmethod
-    def fit(cls, training: Training, reading: Reading, column: Hashable) -> "Effects":
-        codes = reading.values.codes[column]
+    def fit(cls, training: Training, codes: np.ndarray, **fields: Any) -> Self:
         seen = training.observations(None, codes[:, None])
         assert seen.target
         weights = np.ones(len(seen)) if seen.weights is None else seen.weights
         effects = CategoryEffects.fit(
             seen.columns[:, 0], int(codes.max()) + 1, averaged(seen.target), weights, seen.view
         )
-        return cls(column=column, effects=effects, endings=tuple(class_endings(seen.target)))
+        return cls(effects=effects, endings=tuple(class_endings(seen.target)), **fields)
 
     def offers(self) -> list[str]:
         return [f"{self.column}_frequency", *(f"{self.column}_effect{ending}" for ending in self.endings)]
 
     def compute(self, reading: Reading) -> np.ndarray:
-        return self.effects.of(reading.values.codes[self.column], reading.view).astype(np.float32)
+        return self.effects.of(self._codes(reading), reading.view).astype(np.float32)
 
     def role(self, name: str) -> str:
         return "neighbors" if name == f"{self.column}_frequency" else "target"
+
+    def _codes(self, reading: Reading) -> np.ndarray:
+        return reading.values.codes[self.column]
+
+
+@saved("vectorizer-code-effects")
+@dataclass(frozen=True, kw_only=True)
+class CodeEffects(Effects):
+    """The effects of numbers that act as codes, as zips do: they matter, but follow no curve."""
+
+    position: int  # Among the amounts.
+    numbers: np.ndarray  # The distinct ones, sorted, as float32.
+
+    @classmethod
+    def find(
+        cls, training: Training, reading: Reading, names: list[str], trend: Trend
+    ) -> list["CodeEffects"]:
+        """A part for each amount whose repeated values explain some of what the trend leaves."""
+        assert training.target
+        rows = np.flatnonzero(training.lends)[sample(int(training.lends.sum()), _SAMPLE)]
+        parts, left = [], None
+        for at, name in enumerate(names if trend.endings else ()):
+            distinct, codes = np.unique(reading.amounts[rows, at], return_inverse=True)
+            if not _FEW_VALUES < len(distinct) < len(rows) / 10:
+                continue
+            left = trend.residuals(training, reading, rows) if left is None else left
+            if shrinkage(codes, left, np.ones(len(rows))) <= _MOST_SHRINKAGE:
+                values = reading.amounts[:, at].astype(np.float32)
+                numbers, column = np.unique(values[training.lends]), name.removeprefix("log_")
+                codes = _positions(values, numbers)
+                parts.append(cls.fit(training, codes, column=column, position=at, numbers=numbers))
+        return parts
+
+    def wants(self, name: str, values: np.ndarray) -> bool:
+        return self.role(name) == "target"
+
+    def _codes(self, reading: Reading) -> np.ndarray:
+        return _positions(reading.amounts[:, self.position].astype(np.float32), self.numbers)
+
+
+def _positions(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+    at = np.minimum(np.searchsorted(among, values), len(among) - 1)
+    return np.where(among[at] == values, at, -1)
