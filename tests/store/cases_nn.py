@@ -27,5 +27,8 @@ def networks():
 def networks_with_bands():
     pytest.importorskip("torch")
     small = {"width": 4, "depth": 1, "max_epochs": 2, "device": "cpu", "rasters": terrain().select("height")}
-    kinds = gv.nn.MLPMixerClassifier, gv.nn.PerceiverClassifier
-    return [kind(gv.GSCMEncoder(surroundings()), **small).fit(HOMES, GRADE) for kind in kinds]
+    networks = (
+        gv.nn.MLPMixerClassifier(gv.GSCMEncoder(surroundings()), **small),
+        gv.nn.PerceiverClassifier(gv.nn.ObjectEncoder(surroundings(), n_objects=4), **small),
+    )
+    return [network.fit(HOMES, GRADE) for network in networks]

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
@@ -25,7 +25,14 @@ from geovane.context.imagery import Imagery
 from geovane.landcover import fusion
 from geovane.landcover.features import Surroundings, check_shares_classes, choose_classes, key_of
 from geovane.landcover.places import LabelledPlaces, held_out_blocks
-from geovane.layers.binding import AnyLayer, HoldsRasters, same_objects, split_layers, with_rasters
+from geovane.layers.binding import (
+    AnyLayer,
+    HoldsRasters,
+    listed_layers,
+    same_objects,
+    split_layers,
+    with_rasters,
+)
 from geovane.layers.index import curve_order
 from geovane.layers.layer import Layer
 from geovane.validation.labelled import labelled_rows
@@ -36,7 +43,7 @@ _RAREST = 0.005  # The share of rows for which a column must be other than 0.
 _WIDEST_IN_PIXELS = 200
 _PATCH, _LABELS_REACH = 0.25, 0.2  # Shares of the radius.
 _NEIGHBOUR_WEIGHT = 1.5  # Chosen on blocks without a buffer. With one, it hardly matters.
-_BATCH = 2048
+_BATCH = 1024
 _CACHES = ("_surroundings", "_labels_hold")
 
 
@@ -92,6 +99,10 @@ class LandCoverClassifier(HoldsRasters, PlaceClassifier, GeoEstimator):
     ['forest', 'open']
     """
 
+    imagery_: Imagery | None
+    covariates_: Pipeline | None
+    places_: LabelledPlaces | None  # None once the model looks at other objects.
+
     def __init__(
         self,
         layer: AnyLayer | Sequence[AnyLayer],
@@ -123,10 +134,9 @@ class LandCoverClassifier(HoldsRasters, PlaceClassifier, GeoEstimator):
         self.radius_ = metres(self.radius, "radius", planar=rows.locations.planar)
         if objects is None:
             self.radius_ = min(self.radius_, _WIDEST_IN_PIXELS * min(one.grid.cell for one in rasters))
-        self.imagery_ = (
-            Imagery.fit(rasters, self.reader_, rows, self.radius_, self.n_jobs) if rasters else None
-        )
-        self.covariates_ = None
+        self.imagery_ = self.covariates_ = None
+        if rasters:
+            self.imagery_ = Imagery.fit(rasters, self.reader_, rows, self.radius_, self.n_jobs)
         if names := self._columns_read():
             self.covariates_ = make_pipeline(ColumnEncoder(names), StandardScaler()).fit(X)
         features, recipes = self._learn_features(rows, objects)
@@ -136,15 +146,12 @@ class LandCoverClassifier(HoldsRasters, PlaceClassifier, GeoEstimator):
             recipes, features, labels, rows.locations, patch, self.random_state, self.n_jobs
         )
         self.sources_ = [source for source, _ in recipes]
-        self.weights_ = labelled.trust(
-            held_out_blocks(rows.locations, view, patch) if fusion.BOTH in self.sources_ else []
-        )
+        splits = held_out_blocks(rows.locations, view, patch) if fusion.BOTH in self.sources_ else []
+        self.weights_ = labelled.trust(splits)
         self.rare_class_prior_, self.sharpness_ = fusion.RARE_CLASS_PRIOR, fusion.SHARPNESS
         self.groups_ = training.rows.groups
         reach = _LABELS_REACH * self.radius_
-        self.places_: LabelledPlaces | None = LabelledPlaces.of(
-            rows.locations, labels, reach, self.n_jobs, view.group
-        )
+        self.places_ = LabelledPlaces.of(rows.locations, labels, reach, self.n_jobs, view.group)
         self.voters_, self.patches_ = labelled.fit()
         self._labels_hold = True
         return self
@@ -154,9 +161,8 @@ class LandCoverClassifier(HoldsRasters, PlaceClassifier, GeoEstimator):
         rows = self._read(X)
         # Where imagery has no data, as under a cloud, the voters that need it abstain.
         voting = self._check_covered(rows)[:, None] | (np.array(self.sources_) == fusion.OBJECTS)
-        weights = (
-            self.weights_ * voting / np.maximum((self.weights_ * voting).sum(axis=1, keepdims=True), 1e-9)
-        )
+        weights = self.weights_ * voting
+        weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
         votes = np.zeros((len(rows), len(self.classes_)))
         for part, features in self._batches(rows):
             for voter, weight in zip(self.voters_, weights[part].T, strict=True):
@@ -185,11 +191,7 @@ class LandCoverClassifier(HoldsRasters, PlaceClassifier, GeoEstimator):
         if objects is not None:
             check_shares_classes(objects, own)
         moved = copy.copy(with_rasters(self, rasters))
-        layers = [
-            one
-            for one in (own if objects is None else objects, *split_layers(moved.layer)[1])
-            if one is not None
-        ]
+        layers = [*listed_layers(own if objects is None else objects), *split_layers(moved.layer)[1]]
         return moved.set_params(layer=layers if layers[1:] else layers[0])
 
     def set_params(self, **params: Any) -> Self:
@@ -241,10 +243,11 @@ class LandCoverClassifier(HoldsRasters, PlaceClassifier, GeoEstimator):
         """The positions of some rows at a time, and their features."""
         covariates = self._covariates(rows)
         for part, some in _parts(rows):
-            blocks = (
-                [self._surroundings.features(some).take(self.columns_, axis=1)] if self._surroundings else []
-            )
-            blocks += [self.imagery_.features(some.locations)] if self.imagery_ else []
+            blocks = []
+            if self._surroundings:
+                blocks.append(self._surroundings.features(some).take(self.columns_, axis=1))
+            if self.imagery_:
+                blocks.append(self.imagery_.features(some.locations))
             yield part, np.hstack([*blocks, covariates[part]], dtype=np.float32)
 
     def _covariates(self, rows: Rows) -> np.ndarray:
