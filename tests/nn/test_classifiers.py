@@ -119,7 +119,7 @@ def test_a_class_that_training_never_met_has_no_say():
 
 def test_declustering_favours_a_class_that_was_seen_in_one_large_cluster():
     spread = np.column_stack([np.arange(20) * 1000.0, np.zeros(20)])
-    X, y = np.vstack([spread, np.zeros((20, 2)), spread[:1] + 1]), ["a"] * 20 + ["b"] * 21
+    X, y = np.vstack([spread, np.column_stack([np.arange(21.0), np.ones(21)])]), ["a"] * 20 + ["b"] * 21
     layer = gv.Layer([[0, 9000]], crs="planar", extent=(-9999, -9999, 99_999, 9999))
     model = build(max_epochs=1).set_params(encoder=gv.GSCMEncoder(layer, 100, crs="planar"))
     np.testing.assert_allclose(model.fit(X, y).log_prior_, np.log([1, 21]) / 2, atol=1e-6)

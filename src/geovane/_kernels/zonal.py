@@ -13,6 +13,7 @@ from geovane._kernels.jit import inline, kernel
 from geovane._kernels.segment import HOLE, SHELL
 
 WEIGHT, SUM, SQUARES, LEAST, GREATEST = range(5)
+RUN = 8
 _FEWEST_STRIPS = 32  # Across a disc, however few rows of pixels it spans.
 _TOUCHED = 1e-9  # A smaller share of a pixel is rounding error.
 
@@ -32,6 +33,30 @@ def running_sums(values: ndarray, sums: ndarray) -> None:
                 total,
                 squares,
             )
+
+
+@kernel()
+def run_extremes(values: ndarray, runs: ndarray) -> None:
+    """The least and the greatest of each whole run of `RUN` pixels along the rows."""
+    for row in range(runs.shape[0]):
+        for run in range(runs.shape[1]):
+            least, greatest = np.inf, -np.inf
+            for value in values[row, run * RUN : (run + 1) * RUN]:
+                least, greatest = value if value < least else least, value if value > greatest else greatest
+            runs[row, run, 0], runs[row, run, 1] = least, greatest
+
+
+@inline
+def _extremes(values: ndarray, runs: ndarray, row: int, start: int, stop: int) -> tuple[float, float]:
+    """Those of a row between two columns, a run at a time where one fits. NaN compares false."""
+    least, greatest, column = np.inf, -np.inf, start
+    while column < stop:
+        if column % RUN == 0 and column + RUN <= stop:
+            low, high, column = runs[row, column // RUN, 0], runs[row, column // RUN, 1], column + RUN
+        else:
+            low, high, column = values[row, column], values[row, column], column + 1
+        least, greatest = low if low < least else least, high if high > greatest else greatest
+    return least, greatest
 
 
 @inline
@@ -67,6 +92,7 @@ def _between(sums: ndarray, row: int, start: float, stop: float, moment: int) ->
 def disc_statistics(
     values: ndarray,
     sums: ndarray,
+    runs: ndarray,
     top: int,
     left: int,
     areas: ndarray,
@@ -75,12 +101,12 @@ def disc_statistics(
     spherical: bool,
     radii: ndarray,
     reaches: ndarray,
-    extremes: bool,
     out: ndarray,
 ) -> None:
     """Fill `out`, (discs, radii, 5), from horizontal strips. Time grows with the radius, not the area.
 
     `areas` weighs each row's pixels, and `reaches` holds each disc's half-height in rows for one metre.
+    Without `runs`, the extremes are left out.
     """
     height, width = values.shape
     for disc in range(len(centres)):
@@ -104,25 +130,19 @@ def disc_statistics(
                         weight += step * areas[row] * _between(sums, row, start, stop, 0)
                         total += step * areas[row] * _between(sums, row, start, stop, 1)
                         squares += step * areas[row] * _between(sums, row, start, stop, 2)
-                if extremes and lower - upper > _TOUCHED:
+                if len(runs) and lower - upper > _TOUCHED:
                     start, stop = np.inf, -np.inf
                     # A slanted ellipse is widest to the left and to the right at opposite heights.
                     slant = 0.0 if spherical else reach * metric[1] / math.sqrt(metric[0] * metric[2])
                     for widest in (slant, -slant):
                         middle, half = _chord(metric, spherical, radius, min(max(widest, upper), lower))
                         start, stop = min(start, x + middle - half), max(stop, x + middle + half)
-                    for column in range(max(math.floor(start + 1e-6), 0), min(math.ceil(stop - 1e-6), width)):
-                        value = values[row, column]
-                        least = value if value < least else least
-                        greatest = value if value > greatest else greatest
+                    first, end = max(math.floor(start + 1e-6), 0), min(math.ceil(stop - 1e-6), width)
+                    low, high = _extremes(values, runs, row, first, end)
+                    least, greatest = min(least, low), max(greatest, high)
             own = out[disc, ring]
-            own[WEIGHT], own[SUM], own[SQUARES], own[LEAST], own[GREATEST] = (
-                weight,
-                total,
-                squares,
-                least,
-                greatest,
-            )
+            own[WEIGHT], own[SUM], own[SQUARES] = weight, total, squares
+            own[LEAST], own[GREATEST] = least, greatest
 
 
 @inline
@@ -209,10 +229,5 @@ def polygon_statistics(
                     least, greatest = min(least, value), max(greatest, value)
             cover[row, end_column] = 0.0
         own = out[at, 0]
-        own[WEIGHT], own[SUM], own[SQUARES], own[LEAST], own[GREATEST] = (
-            weight,
-            total,
-            squares,
-            least,
-            greatest,
-        )
+        own[WEIGHT], own[SUM], own[SQUARES] = weight, total, squares
+        own[LEAST], own[GREATEST] = least, greatest

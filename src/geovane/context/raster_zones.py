@@ -13,7 +13,14 @@ from geovane._core.earth.local_frame import LocalFrame
 from geovane._core.earth.locations import Locations
 from geovane._core.earth.outlines import Outlines
 from geovane._kernels.earth import ECCENTRICITY_SQUARED, EQUATORIAL_RADIUS
-from geovane._kernels.zonal import disc_statistics, polygon_statistics, ring_signs, running_sums
+from geovane._kernels.zonal import (
+    RUN,
+    disc_statistics,
+    polygon_statistics,
+    ring_signs,
+    run_extremes,
+    running_sums,
+)
 from geovane.layers.raster_grid import Grid, Window
 
 _STEP = 100.0  # Metres over which a projection's scale is measured.
@@ -106,12 +113,14 @@ class Discs(Zones):
         self, values: np.ndarray, window: Window, entries: np.ndarray, extremes: bool
     ) -> np.ndarray:
         sums, out = np.empty((len(values), values.shape[1] + 1, 3)), np.empty((len(entries), self.rings, 5))
+        runs = np.empty((len(values) * extremes, values.shape[1] // RUN, 2))
         running_sums(values, sums)
+        run_extremes(values, runs)
         owners = self.owners[entries]
         centres = self.cells[owners]
         centres[:, 0] += self.shifts[entries]
         discs = centres, self.metrics[owners], _is_graticule(self.grid), self.radii, self.reaches[owners]
-        disc_statistics(values, sums, window.top, window.left, self._areas(window), *discs, extremes, out)
+        disc_statistics(values, sums, runs, window.top, window.left, self._areas(window), *discs, out)
         return out
 
 

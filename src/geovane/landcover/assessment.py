@@ -15,7 +15,7 @@ from geovane.landcover.model import with_priors
 from geovane.landcover.sampling import Samples
 
 FEWEST_PATCHES = 5  # With fewer, a score mostly says which patches happened to be held out together.
-_PATCH = 500.0  # Metres, unless the blocks are small.
+_PATCH = 1000.0  # Metres within which samples of a class count as one patch, unless the blocks are small.
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Assessment:
     confusion : array
         Counts of samples, with a row for each label and a column for each prediction.
     patches : array
-        About how many separate patches each class lies in.
+        About how many patches each class lies in. A wide one counts once for each block of it.
     map_accuracy : float or None
         The share of the labelled area that a map gets right. None unless the labels cover their region and
         every fold was scored; the next two are then empty.
@@ -75,7 +75,7 @@ class Assessment:
     @cached_property
     def patches(self) -> np.ndarray:
         places = Locations(WGS84, xy=(self.samples.X["lon"].to_numpy(), self.samples.X["lat"].to_numpy()))
-        side = min(_PATCH, (self.block or np.inf) / 4)
+        side = min(_PATCH, (self.block or np.inf) / 2)
         return np.bincount(self._labels) / decluster(places, self._labels, side, None)[1]
 
     @property

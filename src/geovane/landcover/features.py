@@ -118,7 +118,6 @@ class Surroundings:
     @cached_property
     def _encoder(self) -> NearbyEncoder:
         encoder = NearbyEncoder(regroup(self.layer, self.groups), whole_shapes=False, n_jobs=self.n_jobs)
-        encoder.own_objects_ = None
         encoder.radii_ = (self.radius * _RADII).tolist()
         encoder.radius_ = encoder.reach_ = encoder._within_limit(self.radius, "radius")
         return encoder
