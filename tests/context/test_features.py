@@ -116,6 +116,16 @@ def test_nearby_names():
     ]
 
 
+@pytest.mark.parametrize("make", [gv.NearbyEncoder, gv.GSCMEncoder, gv.ChannelEncoder])
+def test_names_keep_their_spaces(make):
+    layer = drawing([shapely.Point(0, 0)], [["bus stop", "fast food", "fast_food", "open 9:00"]])
+    names = make(layer, radius=10, crs="planar").fit([[0, 0]]).get_feature_names_out().reshape(4, -1)
+    ending = names[0, 0].removeprefix("bus stop")
+    assert names[:, 0].tolist() == [
+        name + ending for name in ("bus stop", "fast food_2", "fast_food", "open 9_00")
+    ]
+
+
 def test_shapes_on_pixel_borders():
     shapes = [shapely.box(0, 0, 10, 10), shapely.LineString([(-20, 0), (0, 0)]), shapely.Point(0, 0)]
     encoder = gv.ChannelEncoder(drawing(shapes, [1, 2, 3]), radius=20, crs="planar").fit([[0, 0]])

@@ -15,7 +15,7 @@ from geovane._core.earth.outlines import Outlines, starts
 from geovane._core.earth.units import metres
 from geovane._core.errors import CountWarning, check_whole, warn
 from geovane._core.inputs.reader import Rows
-from geovane._core.names import distinct_names
+from geovane._core.names import spaced_names
 from geovane._core.threads import map_ranges
 from geovane._core.typing import TableLike
 from geovane._kernels.layer_nearest import objects_at, outlines_at
@@ -179,10 +179,9 @@ class LayerEncoder(LayerReader):
 
 def feature_names(layer: Layer, of_classes: Sequence[str], of_values: Sequence[str] = ()) -> list[str]:
     """Each class with each of its statistics, and then each value with each of its own."""
-    groups = (layer.names, of_classes), (layer.value_names, of_values)
-    return distinct_names(
-        (),
-        (f"{name}_{statistic}" for names, statistics in groups for name in names for statistic in statistics),
+    groups = (spaced_names(layer.names), of_classes), (spaced_names(layer.value_names), of_values)
+    return spaced_names(
+        f"{name}_{statistic}" for names, statistics in groups for name in names for statistic in statistics
     )
 
 

@@ -14,7 +14,7 @@ from geovane._core.earth.units import metres
 from geovane._core.errors import check_state, check_whole
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate, check_nameable
-from geovane._core.names import distinct_names
+from geovane._core.names import spaced_names
 from geovane._core.threads import map_ranges
 from geovane._core.typing import ColumnNames, CRSLike, Distance, TableLike
 from geovane._kernels.channels import channel_rows
@@ -205,4 +205,4 @@ class ChannelEncoder(LayerEncoder):
         way_out = "np.unravel_index(column, encoder.shape_) gives a column's class and pixel."
         check_nameable(self._n_features_out, way_out)
         pixels = [f"_{row}_{column}" for row in range(self.side_) for column in range(self.side_)]
-        return [name + pixel for name in distinct_names((), self.layer.names) for pixel in pixels]
+        return [name + pixel for name in spaced_names(self.layer.names) for pixel in pixels]
