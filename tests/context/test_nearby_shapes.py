@@ -9,6 +9,8 @@ from scipy import sparse
 
 import geovane as gv
 from geovane._core.earth.locations import Locations
+from geovane._core.inputs.reader import LocationReader
+from geovane.context.own_objects import without_targets
 from geovane.shapes.pairs import between
 from tests.context import oracle
 from tests.samples import town
@@ -138,6 +140,38 @@ def test_totals_around_a_whole_village_are_cross_fitted():
             features = encoder.fit_transform(rows, y)
         assert features.loc[:, features.std() > 0].corrwith(price).abs().max() < 0.2
         assert features.filter(like="count").sum(axis=1).mean() == pytest.approx(600, rel=0.02)
+
+
+@pytest.mark.parametrize("rule", ["groups", "time"])
+@pytest.mark.parametrize("visits", [1, 3])
+def test_a_layer_of_the_rows_shows_nothing_that_groups_or_time_forbid(rule, visits):
+    rng = np.random.default_rng(0)
+    table = pd.concat([town(80)[["lon", "lat"]]] * visits, ignore_index=True)
+    table = table.assign(batch=rng.integers(0, 8, len(table)), price=rng.normal(size=len(table)))
+    X, last, area = table.drop(columns="price"), table.batch == 7, rng.uniform(1, 3, len(table))
+    parks = gv.Layer(X[:30] + 0.002, ["park"] * 30, values={"trees": np.arange(30)})
+
+    def encode(price):
+        own = gv.Layer(X, np.where(price > 0, "dear", "cheap"), values={"per_metre": price / area})
+        vectorizer = gv.GeoVectorizer([own, parks], **{rule: "batch"})
+        with pytest.warns(gv.GeovaneWarning, match="'per_metre', 'cheap', 'dear' got left out"):
+            return vectorizer.fit_transform(X, table.price)
+
+    features = encode(table.price)
+    pd.testing.assert_frame_equal(features, encode(table.price.mask(last, 9)))
+    assert {"park_distance", "trees_nearest"} <= set(features)
+
+
+def test_only_the_classes_of_the_rows_are_left_out():
+    rows, _, objects = sales("footprints")
+    others = objects.translate(40).to_frame("geometry").assign(use=[["shop"]] * 600)
+    uses = [["building", "house" if dear else "barn", *["shop"][at:]] for at, dear in enumerate(objects.dear)]
+    layer = gv.Layer(pd.concat([objects.assign(use=uses), others], ignore_index=True), "use")
+    _, read = LocationReader.fit(rows)
+    assert without_targets([layer], read, None, strict=False) == [layer]
+    with pytest.warns(gv.GeovaneWarning, match="its 'barn', 'house' got left out"):
+        (kept,) = without_targets([layer], read, None)
+    assert kept.counts == {"building": 600, "shop": 601}
 
 
 def test_dense_layers_are_told_from_the_rows():

@@ -1,5 +1,6 @@
 """Finding the objects of a layer that are the rows themselves, so that no row reads its own attributes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -13,7 +14,7 @@ from geovane._core.arrays import kernel_view, sample
 from geovane._core.earth.crs import PLANAR, WGS84, reproject, unit_length
 from geovane._core.earth.locations import Locations
 from geovane._core.earth.outlines import Outlines
-from geovane._core.errors import CountWarning, warn
+from geovane._core.errors import CountWarning, GeovaneWarning, warn
 from geovane._core.inputs.reader import Rows
 from geovane._kernels.moments import centroids
 from geovane.layers.geometry import outlines_of, same_crs
@@ -33,6 +34,10 @@ _AGREEMENT = 0.99
 
 Owners = tuple[np.ndarray, np.ndarray]  # A number for each row and each object: equal if own, or else -1.
 _LEFT_OUT = "They don't see those, which may hold their targets. To let them, pass exclude_self=False."
+_HIDDEN = (
+    "A layer is made from the rows themselves, so its {} got left out: they could show a row the targets of "
+    "its own group or fold, or of later rows. To use them under those rules, make them columns of X."
+)
 
 
 @dataclass(frozen=True)
@@ -104,8 +109,51 @@ def choose_match(
     """
     if exclude_self not in ("auto", True, False):
         raise ValueError(f"exclude_self must be 'auto', True or False, not {exclude_self!r}.")
-    if exclude_self != "auto" or not len(layer):
+    if exclude_self != "auto":
         return "shape" if exclude_self is True else None, []
+    match, revealing, count = _find_match(layer, rows, y, totals)
+    if match:
+        warn(CountWarning(count, "had objects of their own in the layer.", _LEFT_OUT))
+    return match, revealing
+
+
+def without_targets(layers: Sequence[Any], rows: Rows, y: Any, *, strict: bool = True) -> list[Any]:
+    """The layers, less what could show rows each other's targets where groups, time or folds forbid it.
+
+    An object has no group or time. So a layer made from the rows loses its values, and the classes that tell
+    the rows apart: a price per square metre or a price band gives `y` away without being `y`. Unless
+    `strict`, that befalls only a layer that proves to hold `y`. A layer with nothing left is dropped.
+    """
+    kept = []
+    for layer in layers:
+        match, revealing, _ = _find_match(layer, rows, y) if isinstance(layer, Layer) else (None, [], 0)
+        if not (revealing or (match and strict)):
+            kept.append(layer)
+            continue
+        telling = {*revealing, *_classes_of_rows(layer, owners(layer, rows.locations, match))}
+        if hidden := [*layer.value_names, *(name for name in layer.names if name in telling)]:
+            listed = ", ".join(map(repr, hidden[:5])) + f" and {len(hidden) - 5:,} more" * (len(hidden) > 5)
+            warn(GeovaneWarning(_HIDDEN.format(listed)))
+            names = [name for name in layer.names if name not in telling]
+            layer = layer._replace(value_names=(), values=None)._with_classes(names)
+        kept += [layer] * bool(layer.names)
+    return kept
+
+
+def _classes_of_rows(layer: Layer, own: Owners) -> list[str]:
+    """The classes that some but not all of the rows' own objects are in, unless they are mostly others'."""
+    held = np.isin(own[1], own[0])
+    members, everyone = layer._table[layer.kinds[held]].sum(axis=0), np.array([*layer.counts.values()])
+    theirs = (members > 0) & (members < held.sum()) & (2 * members >= held.mean() * everyone)
+    return list(compress(layer.names, theirs))
+
+
+def _find_match(
+    layer: Layer, rows: Rows, y: Any, totals: tuple[int, int] | None = None
+) -> tuple[str | None, list[str], int]:
+    """What `choose_match` gives, and how many rows have an object of their own."""
+    if not len(layer):
+        return None, [], 0
     n_rows, n_objects = totals or (len(rows), len(layer))
     fingerprints, some = _Fingerprints.of(layer), sample(len(rows), 200_000)
     locations = rows.locations if len(some) == len(rows) else rows.locations.take(some)
@@ -117,18 +165,15 @@ def choose_match(
         if (distinct := len(np.unique(twins[found]))) < 2:
             continue
         if found.all() and not layer.value_names and len(layer.names) == 1:
-            return None, []  # Such a layer tells all rows the same of themselves.
+            break  # Such a layer tells all rows the same of themselves.
         shares = found.mean(), scale * distinct / n_objects
         revealing = []
         if usable and distinct >= _FEWEST_TWINS:
             revealing = _revealing(layer, twins[found], rows.select(labels)[some][found])
         most = (max(shares) if distinct >= _FEWEST_TWINS else min(shares)) > 0.5
         if revealing or (most and match == "shape"):
-            warn(
-                CountWarning(round(scale * found.sum()), "had objects of their own in the layer.", _LEFT_OUT)
-            )
-            return match, revealing
-    return None, []
+            return match, revealing, round(scale * found.sum())
+    return None, [], 0
 
 
 def _revealing(layer: Layer, objects: np.ndarray, target: np.ndarray) -> list[str]:

@@ -9,9 +9,7 @@ import geovane
 from geovane._core.errors import check_choice
 from geovane.landcover.classifier import LandCoverClassifier
 from geovane.landcover.features import check_shares_classes, regroup
-from geovane.layers.binding import AnyLayer, layers_of, listed_layers, split_layers, with_rasters
-from geovane.layers.layer import Layer
-from geovane.layers.raster import Raster
+from geovane.layers.binding import AnyLayer, listed_layers, split_layers, with_rasters
 
 # What each model can take in. The first is its default.
 INPUTS = {

@@ -72,7 +72,7 @@ class Grid:
             lon, lat = middle(area, area_crs)
             utm = f"EPSG:{(32601 if lat >= 0 else 32701) + int((lon + 180) // 6) % 60}"
             west, _, east, _ = area.bounds
-            fallback = WGS84 if _WIDEST_UTM < east - west and is_geographic(area_crs) else utm
+            fallback = WGS84 if east - west > _WIDEST_UTM and is_geographic(area_crs) else utm
             crs = preferred if distortion(preferred, lon, lat) < 1.05 else fallback
         side = cell / unit_length(crs)
         return cls(crs, (side, 0.0, 0.0, 0.0, -side, 0.0), 0, 0).around(project(area, area_crs, crs))

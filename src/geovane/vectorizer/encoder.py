@@ -16,6 +16,7 @@ from geovane._core.names import distinct_names, safe_name
 from geovane._core.typing import CV, Column, ColumnNames, CRSLike, Duration, TableLike
 from geovane.columns.plan import Categories, ColumnPlan, Values, other_columns
 from geovane.context.base import as_layers
+from geovane.context.own_objects import without_targets
 from geovane.layers.binding import HoldsRasters
 from geovane.validation.copies import CopyRule
 from geovane.validation.splits import read_splits
@@ -191,6 +192,9 @@ class GeoVectorizer(HoldsRasters, GeoEncoder):
         located, layers = check_flag(self.use_location, "use_location"), as_layers(self.layers)
         training, reading, others = self._read_training(table, y, sample_weight)
         labels = [place.label for place in self.places_]
+        if located and any(rule is not None for rule in (self.groups, self.time, self.cv)):
+            for rows in reading.places:
+                layers = without_targets(layers, rows, training.target and training.target.values)
         measures = (
             fit_measures(reading, used_rows(training), labels, layers, training.target) if located else []
         )
