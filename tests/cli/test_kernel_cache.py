@@ -6,7 +6,7 @@ import numba
 import numpy as np
 import pytest
 
-from geovane._kernels import jit
+from geovane._kernels import ahead, jit
 from tests.cli.running import run
 
 
@@ -32,6 +32,16 @@ def compiles(values=(1.0, 2.0)):
 
 def test_each_signature_is_compiled_once():
     assert [compiles(), compiles((1, 2)), compiles(), compiles((3, 4))] == [True, True, False, False]
+
+
+def test_a_helper_compiles_what_the_command_will_ask_for(tmp_path, monkeypatch):
+    lines = ["gone kernel (int64,)", f"keys total {(numba.typeof(np.ones(2)),)!r}"]
+    (listed := tmp_path / "first_use.txt").write_text("\n".join(lines))
+    monkeypatch.setattr(ahead, "FIRST_USE", listed)
+    monkeypatch.setattr(jit.KernelCache, "failure", None)
+    monkeypatch.setattr("geovane._kernels.keys.total", jit.kernel()(total), raising=False)
+    ahead.compile_share(0, 1)
+    assert not compiles()
 
 
 def test_a_damaged_file_is_compiled_again_and_replaced(folder):

@@ -16,7 +16,7 @@ from typing import Any, ClassVar
 
 import numba
 from llvmlite.binding import get_host_cpu_features
-from numba.core import caching, compiler, registry, serialize
+from numba.core import caching, compiler, registry, serialize, sigutils
 from numba.core.runtime import rtsys
 
 from geovane._kernels.folders import PREPARED, cache_folder
@@ -92,8 +92,8 @@ class KernelCache(caching.NullCache):
                 draft.unlink()
 
     def _name(self, sig: Any, processor: tuple[str, str, str]) -> str:
-        function = self._function
-        code = _digest(function.__module__), function.__code__.co_firstlineno, sig
+        function, (arguments, _) = self._function, sigutils.normalize_signature(sig)
+        code = _digest(function.__module__), function.__code__.co_firstlineno, tuple(arguments)
         key = repr((code, processor, numba.__version__, sys.implementation.cache_tag))
         return f"{function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel"
 
