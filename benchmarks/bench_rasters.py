@@ -14,6 +14,7 @@ import pyproj
 import rasterio
 import shapely
 from exactextract import exact_extract
+from sklearn.linear_model import Ridge
 
 import geovane as gv
 from benchmarks.harness import data_file, in_new_process, race
@@ -123,7 +124,8 @@ def large_map(folder):
     xy = rng.uniform(0, 10 * side, (300, 2)) + np.array([WEST, NORTH - 10 * side])
     places, raster = geopandas.GeoSeries.from_xy(*xy.T, crs=CRS), gv.read_raster(folder / "height.tif")
     target = gv.RasterEncoder(raster).fit_transform(places)[:, 0] + rng.normal(0, 0.2, len(xy))
-    gv.save(gv.GeoRegressor(layers=[raster]).fit(places, target), folder / "model.gvn")
+    model = gv.GeoRegressor(layers=[raster], estimator=Ridge()).fit(places, target)
+    gv.save(model, folder / "model.gvn")
     files = folder / "model.gvn", "--layer", folder / "height.tif", "-o", folder / "map.tif"
     seconds, gigabytes = in_new_process("-m", "geovane", "map", *files)
     print(f"A GeoRegressor's map of 10 million cells: {seconds:.0f} s, {gigabytes:.2f} GB (target 1.5 GB)")

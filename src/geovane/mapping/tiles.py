@@ -11,6 +11,7 @@ import shapely
 
 from geovane._core.earth.locations import Locations
 from geovane._core.errors import GeovaneWarning, RowCounts, holding_counts, warn
+from geovane._core.inputs.distant import FAR_AWAY
 from geovane._core.typing import FilePath
 from geovane.context.raster_sampling import values_at
 from geovane.io.atomic import atomic_writes, check_output
@@ -86,7 +87,7 @@ def write_files(
     outputs = check_paths(paths, preview, (file.path for raster in job.rasters for file in raster.files))
     windows, layouts = list(job.grid.tiles(job.area, TILE)), job.product.layouts
     splits = np.cumsum([len(layout.names) for layout in layouts])[:-1]
-    counts, predicted = RowCounts(), False
+    counts, predicted = RowCounts(), 0
     with atomic_writes(outputs) as drafts:
         with ExitStack() as inner:
             writers = [
@@ -96,8 +97,8 @@ def write_files(
             for done, (window, tile) in enumerate(
                 zip(windows, map(predict_tile, job, windows), strict=True), 1
             ):
-                if not np.isnan(tile.bands[0]).all():
-                    predicted = True
+                if cells := np.count_nonzero(~np.isnan(tile.bands[0])):
+                    predicted += cells
                     for write, layout, bands in zip(
                         writers, layouts, np.split(tile.bands, splits), strict=True
                     ):
@@ -115,4 +116,6 @@ def write_files(
             )
             figure.savefig(drafts[-1], dpi=130, bbox_inches="tight")
     for cause, count in counts.items():
-        warn(GeovaneWarning(f"{count:,} of the map's cells {cause.text} {cause.outcome}".rstrip()))
+        # Some tiles of most maps are far from the training places. If all are, something is amiss.
+        if cause.text != FAR_AWAY or count == predicted:
+            warn(GeovaneWarning(f"{count:,} of the map's cells {cause.text} {cause.outcome}".rstrip()))
