@@ -158,12 +158,11 @@ def test_blocks_are_buffered_and_the_buffer_is_kept(home):
 
 def test_imagery_alone_or_beside_objects_with_labels_as_points(home, tmp_path, capsys):
     x, y = np.random.default_rng(0).uniform(TRUTH.total_bounds[:2], TRUTH.total_bounds[2:], (150, 2)).T
-    pd.DataFrame({"x": x, "y": y, "label": town.cover_at(TRUTH, x, y)}).to_csv(tmp_path / "points.csv")
+    pd.DataFrame({"a": x, "b": y, "label": town.cover_at(TRUTH, x, y)}).to_csv(tmp_path / "points.csv")
     image, saved = town.write_image(tmp_path / "image.tif", TRUTH, cell=50), tmp_path / "cover.gvn"
+    where = "--x", "a", "--y", "b", "--crs", town.CRS
     for first, *others in [image], [home / "town.osm", "--layer", image]:
-        assert (
-            run("train", first, tmp_path / "points.csv", *others, "-o", saved, "--crs", town.CRS, *QUICK) == 0
-        )
+        assert run("train", first, tmp_path / "points.csv", *others, "-o", saved, *where, *QUICK) == 0
         assert "can't tell how common" in capsys.readouterr().out
         assert run("map", saved, first, *others, "-o", tmp_path / "cover.tif") == 0
         assert gv.read_raster(tmp_path / "cover.tif").grid.cell == 50

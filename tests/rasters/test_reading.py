@@ -136,3 +136,12 @@ def test_rasterio_is_needed_only_to_read():
     )
     error = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert "needs geovane's 'raster' extra" in error.splitlines()[-1]
+
+
+def test_a_cluster_fits_and_encodes_as_one_machine_does(tmp_path):
+    distributed, frames = pytest.importorskip("distributed"), pytest.importorskip("dask.dataframe")
+    raster = gv.read_raster(write(tmp_path / "v.tif", [RAMP, RAMP % 3], names=["a", "b"]), categorical="b")
+    with distributed.Client(processes=False, n_workers=1, dashboard_address=None):
+        encoder = gv.RasterEncoder(raster, 15, crs=CRS)
+        found = gv.distributed.fit_transform(encoder, frames.from_pandas(TOP_ROW, 2)).compute()
+    np.testing.assert_array_equal(found, encode(raster, TOP_ROW, 15))
