@@ -13,7 +13,7 @@ from geovane._core.inputs.distant import warn_if_distant
 from geovane._core.inputs.reader import Rows
 from geovane._core.inputs.table import Table
 from geovane._core.inputs.target import Target, read_target
-from geovane._core.names import distinct_names
+from geovane._core.names import spaced_names
 from geovane._core.typing import Column, Features, TableLike
 from geovane.validation.copies import CopyRule
 from geovane.validation.held_out import held_out_features, restore_held_out
@@ -39,9 +39,7 @@ class RowLearner(GeoEncoder):
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         """The names of the output's columns, without any signs of a user's text that models refuse."""
-        names = super().get_feature_names_out()
-        pairs = zip(names, distinct_names((), names), strict=True)
-        return np.array([name if safe == name.replace(" ", "_") else safe for name, safe in pairs], object)
+        return np.array(spaced_names(super().get_feature_names_out()), object)
 
     def _prepare(self, rows: Rows) -> None:
         """Check the parameters, and learn how to read the other columns."""

@@ -57,14 +57,6 @@ class Viewpoint:
             self, **{name: value[rows] for name in names if (value := getattr(self, name)) is not None}
         )
 
-    def as_new(self) -> "Viewpoint":
-        """The same rows, as if neither they nor their groups had been in the training table."""
-        new = np.full(len(self), NEW, np.int32)
-        group = None if self.group is None else new
-        return Viewpoint(
-            new, new, np.full(len(self), self.n_folds, np.int8), self.n_folds, group, self.time, self.gap
-        )
-
 
 @dataclass(frozen=True)
 class Batch:
