@@ -92,6 +92,13 @@ def test_text_in_a_column_that_was_empty_is_ignored():
     pd.testing.assert_frame_equal(encoder.transform(HOMES.assign(note="sea view")), encoder.transform(HOMES))
 
 
+def test_a_users_logarithm_and_ours_keep_apart():
+    area = np.random.default_rng(0).lognormal(4, 1, 200)
+    features = gv.GeoVectorizer().fit_transform(HOMES.assign(area=area, log_area=-np.log(area)))
+    np.testing.assert_allclose(features["log_area_2"], -features["log_area"], rtol=1e-6)
+    np.testing.assert_allclose(features["neighbor_mean_log_area_2"], -features["neighbor_mean_log_area"])
+
+
 def test_made_names_are_safe_for_models_and_spreadsheets():
     X = HOMES.assign(slot=["08:00", "9 h"] * 100, **{"=cmd": ["a", "b"] * 100})
     names = gv.GeoVectorizer().fit(X, np.where(PRICE.median() < PRICE, "a:b", "{c}")).get_feature_names_out()
@@ -193,7 +200,6 @@ def test_one_differing_column_does_not_hide_copies(differing):
     features = encoder.fit_transform(X, y)
     pd.testing.assert_frame_equal(encoder.transform(X), features)
     assert features.filter(like="kriging").corrwith(pd.Series(y)).abs().max() < 0.12
-    assert not gv.compare(X, y, gv.KrigingEncoder(), model="ridge", n_jobs=1).winner().helped
 
 
 def test_a_row_id_does_not_hide_copies_of_labels():

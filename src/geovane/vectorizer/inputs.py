@@ -8,6 +8,7 @@ import numpy as np
 from geovane._core.arrays import sample
 from geovane._core.catalogue import saved
 from geovane._core.inputs.reader import Rows
+from geovane._core.names import distinct_names
 from geovane.columns.plan import ColumnPlan, Values
 
 _MOST_COMPARED = 30  # Columns whose neighbours' mean is taken: the first in the table.
@@ -41,7 +42,8 @@ class Inputs:
 
     def amount_names(self, plan: ColumnPlan) -> list[str]:
         rules = [rule for rule, _ in plan.amounts(np.empty((0, len(plan.sources))))]
-        return [f"{'' if rules[at].shift is None else 'log_'}{rules[at].name}" for at in self.compared]
+        names = (f"{'' if rules[at].shift is None else 'log_'}{rules[at].name}" for at in self.compared)
+        return distinct_names((), names)
 
     def amounts(self, plan: ColumnPlan, numbers: np.ndarray) -> np.ndarray:
         columns = [values for _, values in plan.amounts(numbers)]

@@ -56,9 +56,8 @@ class Neighbours(Learned):
         rows, batch = self.batch(reading, reading.amounts)
         block = reading.threaded(self.encoder)._encode(batch)
         farthest, means, differences = self._where
-        if (few := np.isnan(block[:, farthest])).any():
-            block[few, farthest] = 0
-        np.log1p(block[:, farthest], out=block[:, farthest])
+        # A row that sees too few others gets 0, since a typical distance would come from later rows too.
+        block[:, farthest] = np.log1p(np.fmax(block[:, farthest], 0))
         block = rows.restore(block)
         # A row that has no neighbours is the best guess at them.
         if means and (alone := np.flatnonzero(np.isnan(block[:, means[0]]))).size:
