@@ -282,6 +282,10 @@ def test_workers_change_nothing():
         (lambda X, y: (X, y, {"groups": "knd\n"}), "Did you mean"),
         (lambda X, y: (X, y, {"groups": "kind\n"}), "needs as many groups"),
         (lambda X, y: (X, y, {"gap": "30 days"}), "no column of dates"),
+        (
+            lambda X, y: (X.assign(d=[f"{1 + i % 12}/{1 + i % 5}/2020" for i in range(400)]), y, {}),
+            "Row 5 has '6/1/2020'",
+        ),
         (lambda X, y: (X, y, {"max_rows": 5}), "max_rows must be"),
         (lambda X, y: (X, y, {"features": "density"}), "must hold encoders"),
         (lambda X, y: (X, y, {"features": {"constant": gv.DensityEncoder()}}), "another name"),

@@ -171,7 +171,16 @@ class Contest:
             guide = self.leaders()[entry[0] in BASELINES]
             error *= self.error(guide) / (self.error(guide, ran) or 1)
             whole, part = (self.metric.measures(self.held(guide, some)) for some in (None, ran))
-            measures = {name: value + whole[name] - part[name] for name, value in measures.items()}
+            measures = {
+                name: _scaled(name, value, part[name], whole[name]) for name, value in measures.items()
+            }
         defined = [one for one in folds if not math.isnan(one)]
         spread = float(np.std(defined, ddof=1)) if len(defined) > 1 and not cut_short else None
         return Score(self.regime.name, *entry, error, spread, tuple(defined), cut_short=cut_short, **measures)
+
+
+def _scaled(measure: str, value: float, guide: float, guide_in_full: float) -> float:
+    """A measure from some folds, changed in the ratio in which another entry's changed over all folds."""
+    if measure in ("skill", "auc"):
+        return 1 - (1 - value) * (1 - guide_in_full) / (1 - guide or 1)
+    return min(value * guide_in_full / (guide or 1), 1 if measure == "average_precision" else math.inf)

@@ -128,9 +128,7 @@ def _logistic(problem: Problem) -> LogisticRegression:
 
     The rule follows the best penalties for 15, 50 and 210 features. With 210, C=1 loses to a constant.
     """
-    table, width = problem.table, 15
-    for name in problem.columns:
-        width += 1 if table.is_numeric(name) else min(len(table.categories(name)[1]), MAX_CATEGORIES)
+    width = 15 + sum(min(problem.categories.get(name, 1), MAX_CATEGORIES) for name in problem.columns)
     return LogisticRegression(C=round(max((12 / width) ** 2, 0.01), 2), tol=1e-3, max_iter=1000)
 
 

@@ -1,7 +1,9 @@
 """The table and the target of a comparison, read and checked once."""
 
+import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +12,13 @@ from narwhals import dependencies
 from sklearn.utils import _safe_indexing
 
 from geovane._core.earth.crs import read_crs
-from geovane._core.errors import RowError
+from geovane._core.errors import GeovaneWarning, RowError
 from geovane._core.inputs.location_columns import Source, candidate_sources, named_source, stem
 from geovane._core.inputs.reader import LocationReader, Rows, distinct_sources, only_source
 from geovane._core.inputs.table import Table
 from geovane._core.inputs.target import Target, read_target, refuse_giveaway
+from geovane.columns.kinds import kind_of
+from geovane.columns.plan import ColumnPlan
 from geovane.validation.training import read_weights
 
 MIN_ROWS = 30
@@ -56,7 +60,7 @@ class Problem:
         if (weights := read_weights(sample_weight, len(table))) is not None:
             target = Target(np.where(weights > 0, target.values, np.nan), target.classes)
         if not target.known.all():
-            lines += _dropping_lines(table, weights is not None)
+            lines += _dropping_lines(table, target, weights is not None)
         if log_target:
             target, name = _logarithm(target), f"log10 of {name}"
             lines.append("y = np.log10(np.asarray(y, float))")
@@ -73,6 +77,9 @@ class Problem:
             places.append(Place(stem(source) if several else "", {"location": location, "crs": crs}, *found))
         _check_target(target, places[0].rows)
         refuse_giveaway(table, columns, target)
+        # A fault that a fold found would have the fold's row number.
+        with warnings.catch_warnings(action="ignore", category=GeovaneWarning):
+            ColumnPlan.fit(table, columns, target.known)
         settings["target_type"] = target.kind
         return cls(table, target, weights, name, log_target, places, columns, settings, lines)
 
@@ -83,6 +90,12 @@ class Problem:
         places = [replace(place, rows=place.reader.read(table, quiet=True)) for place in self.places]
         weights = None if self.weights is None else self.weights[rows]
         return replace(self, table=table, target=self.target.take(rows), weights=weights, places=places)
+
+    @cached_property
+    def categories(self) -> dict[Hashable, int]:
+        """The number of values in each of the other columns that holds text."""
+        texts = [name for name in self.columns if kind_of(self.table, name)[0] == "text"]
+        return {name: len(self.table.categories(name)[1]) for name in texts}
 
     @property
     def location_columns(self) -> list[Hashable]:
@@ -104,11 +117,13 @@ def with_columns_of(X: Any, other: Any, names: list[Hashable]) -> Any:
     return X
 
 
-def _dropping_lines(table: Table, weighted: bool) -> list[str]:
+def _dropping_lines(table: Table, target: Target, weighted: bool) -> list[str]:
     some = "[known]" if isinstance(table.native, pd.DataFrame | np.ndarray) else ".filter(known)"
+    # Gaps leave booleans as objects, which scikit-learn doesn't take for classes.
+    y = "np.asarray(y)[known]" if target.classes is None else "np.array(np.asarray(y)[known].tolist())"
     return [
         "known = pd.notna(np.asarray(y))" + " & (np.asarray(sample_weight) > 0)" * weighted,
-        f"X, y = X{some}, np.asarray(y)[known]",
+        f"X, y = X{some}, {y}",
         *["sample_weight = np.asarray(sample_weight)[known]"] * weighted,
     ]
 

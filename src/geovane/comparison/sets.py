@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder
 
 from geovane._core.errors import as_list
+from geovane.columns.kinds import MAX_CATEGORIES
 from geovane.comparison.models import Models
 from geovane.comparison.problem import Problem
 from geovane.comparison.result import BASELINES, NO_LOCATION, PLACEBO, RAW
@@ -112,7 +113,8 @@ def feature_sets(
     if together not in rows.values():
         rows[ALL] = together
     rows = {name: columns + parts for name, parts in rows.items()}
-    if features is None and (covariates := [name for name in problem.columns if name != timing.get("time")]):
+    few_valued = (name for name in problem.columns if problem.categories.get(name, 0) <= MAX_CATEGORIES)
+    if features is None and (covariates := [name for name in few_valued if name != timing.get("time")]):
         rows[COVARIATES] = [Part(_fill_in(KrigingEncoder(covariates), settings | problem.places[0].keywords))]
     rows |= {name: [Part(_fill_in(one, settings), "")] for name, one in whole.items()} or {
         VECTORIZER: [vectorizer]
