@@ -43,6 +43,7 @@ class ColumnRule:
     gap_share: float = 0.0
     # The share of rows whose category no other row has: by Good and Turing, the chance of an unseen one.
     unique_share: float = 1.0
+    any_spelling: bool = False  # Whether a category is also known by its `category_key`.
 
     def __post_init__(self) -> None:
         expected = {"number": 1, "date": len(self.parts), "text": 0}.get(self.kind)
@@ -68,6 +69,7 @@ class ColumnRule:
             rare=known[indicators:].copy(),
             gap_share=gaps,
             unique_share=float((counts == 1).sum() / max(counts.sum(), 1)),
+            any_spelling=True,
         )
 
     @classmethod
@@ -127,8 +129,8 @@ class ColumnRule:
         return cells
 
     def _code(self, text: str) -> int:
-        code = self._codes.get(text)
-        return self._codes_by_key.get(category_key(text), -1) if code is None else code
+        code = self._codes.get(text, -1)
+        return self._codes_by_key.get(category_key(text), -1) if code < 0 and self.any_spelling else code
 
     @cached_property
     def _codes(self) -> dict[str, int]:

@@ -40,6 +40,7 @@ class Neighbours(Learned):
 
     encoder: NeighborEncoder
     differences: bool  # Whether to take the row's differences from the means. Kriging accounts for them.
+    stands_in: bool = True  # Whether a row with no neighbours stands in for them, as the best guess there is.
 
     @classmethod
     def fit(cls, training: Training, reading: Reading, place: int, names: list[str]) -> "Neighbours":
@@ -59,8 +60,7 @@ class Neighbours(Learned):
         # A row that sees too few others gets 0, since a typical distance would come from later rows too.
         block[:, farthest] = np.log1p(np.fmax(block[:, farthest], 0))
         block = rows.restore(block)
-        # A row that has no neighbours is the best guess at them.
-        if means and (alone := np.flatnonzero(np.isnan(block[:, means[0]]))).size:
+        if self.stands_in and means and (alone := np.flatnonzero(np.isnan(block[:, means[0]]))).size:
             block[alone[:, None], means], block[alone[:, None], differences] = reading.amounts[alone], 0
         return block
 

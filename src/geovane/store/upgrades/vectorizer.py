@@ -83,7 +83,8 @@ def _parts_of(place: Any, at: int, amounts: list[str], sources: np.ndarray) -> l
     observations[sources[known]] = known
     points = replace(state["points_"], observations=observations)
     encoder.__dict__.update(points_=points, values_=state["values_"], k_=state["k_"], columns_=amounts)
-    learners: list[Any] = [Neighbours(encoder=encoder, place=at, differences=place.kriging is None)]
+    neighbours = Neighbours(encoder=encoder, place=at, differences=place.kriging is None, stands_in=False)
+    learners: list[Any] = [neighbours]
     if place.kriging is not None:
         kriging, model = KrigingEncoder(details=True), kriging_state(place.kriging)["model_"]
         if at:
