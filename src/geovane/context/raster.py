@@ -199,7 +199,10 @@ class RasterEncoder(GeoEncoder):
                 zones.append(Discs(grid, cells, self.radii_))
             if self.polygons_:
                 zones.append(Polygons(grid, locations.take(_polygon_rows(locations))))
-            found = [sampler.values_at(cells), *(sampler.distinct_values(z, MOST_CLASSES + 1) for z in zones)]
+            found: list[Any] = [
+                sampler.values_at(cells),
+                *(sampler.distinct_values(z, MOST_CLASSES + 1) for z in zones),
+            ]
             for at, band in enumerate(bands):
                 yield (
                     band.name,

@@ -22,7 +22,7 @@ from geovane._core.earth.crs import (
 from geovane._core.errors import check_state, needs_extra
 
 _LONGEST_EDGE = 500.0  # Metres that stay straight in another CRS.
-_WIDEST_UTM = 20  # Degrees of longitude, at whose ends one zone stretches lengths by 1.5%.
+_WIDEST_UTM = 2_200_000.0  # Metres, or 20° of longitude. At the ends, one zone stretches lengths by 1.5%.
 _MOST_EDGES = 4000  # Along one side of a shape's box, which bounds the work for a continent.
 
 
@@ -65,14 +65,14 @@ class Grid:
     def over(cls, area: shapely.Geometry, area_crs: str, cell: float, preferred: str = WGS84) -> Self:
         """Cells of `cell` metres over an area: in the preferred CRS if it is true to scale there.
 
-        Otherwise they are in UTM or, over an area too wide for that, in degrees of that length at the equator.
+        Otherwise they are in UTM or, over too wide an area, in degrees of that length at the equator.
         """
         crs = PLANAR
         if area_crs != PLANAR:
             lon, lat = middle(area, area_crs)
             utm = f"EPSG:{(32601 if lat >= 0 else 32701) + int((lon + 180) // 6) % 60}"
             west, _, east, _ = area.bounds
-            fallback = WGS84 if east - west > _WIDEST_UTM and is_geographic(area_crs) else utm
+            fallback = WGS84 if (east - west) * unit_length(area_crs) > _WIDEST_UTM else utm
             crs = preferred if distortion(preferred, lon, lat) < 1.05 else fallback
         side = cell / unit_length(crs)
         return cls(crs, (side, 0.0, 0.0, 0.0, -side, 0.0), 0, 0).around(project(area, area_crs, crs))

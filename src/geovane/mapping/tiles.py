@@ -97,7 +97,7 @@ def write_files(
             for done, (window, tile) in enumerate(
                 zip(windows, map(predict_tile, job, windows), strict=True), 1
             ):
-                if cells := np.count_nonzero(~np.isnan(tile.bands[0])):
+                if cells := int(np.count_nonzero(~np.isnan(tile.bands[0]))):
                     predicted += cells
                     for write, layout, bands in zip(
                         writers, layouts, np.split(tile.bands, splits), strict=True
