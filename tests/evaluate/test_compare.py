@@ -211,6 +211,18 @@ def test_layers_and_own_features():
     assert rebuild(result, X, y, layers=[layer])["model"].score(X, y) > 0.99
 
 
+def test_a_layer_of_the_rows_shows_held_out_rows_no_targets():
+    X = town(300)
+    y = np.random.default_rng(0).normal(size=100)[gv.SpatialKFold(3).assign(X).group] + X["lat"]
+    points = geopandas.points_from_xy(X["lon"], X["lat"], crs=4326)
+    sold = geopandas.GeoDataFrame({"price": y, "kind": "home"}, geometry=points)
+    layers = [gv.Layer(sold, "kind", values="price")]
+    with pytest.warns(gv.GeovaneWarning):
+        result = gv.compare(X, y, layers=layers, **QUICK)
+        assert rebuild(result, X, y, layers=layers)["layers"][0].value_names == ()
+    assert max(score.skill for score in result.scores if score.regime == NEW) < 0.1
+
+
 def test_rasters_and_shapes_are_feature_sets(tmp_path):
     rng = np.random.default_rng(0)
     pixels = rng.normal(size=(40, 40)).astype(np.float32)

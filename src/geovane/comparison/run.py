@@ -15,6 +15,7 @@ from geovane._core.threads import thread_count
 from geovane._core.typing import CV, Column, ColumnNames, CRSLike, Duration, TableLike
 from geovane.comparison.figures import map_sample, periods
 from geovane.comparison.judging import FALSE_WINS, Contest
+from geovane.comparison.layers import safe_layers
 from geovane.comparison.metrics import Metric, ScorerMetric
 from geovane.comparison.models import Models, target_type_for
 from geovane.comparison.problem import MIN_ROWS, Problem
@@ -23,7 +24,6 @@ from geovane.comparison.recipe import Recipe
 from geovane.comparison.result import CONSTANT, Comparison, Verdict
 from geovane.comparison.sets import feature_sets
 from geovane.comparison.trial import Trial
-from geovane.context.base import as_layers
 from geovane.layers.layer import Layer
 from geovane.layers.raster import Raster
 from geovane.validation.blocks import choose_block
@@ -124,12 +124,13 @@ def compare(
     >>> compare(homes, rng.normal(size=200), model="ridge", n_jobs=1).verdict
     'Near known places and in new areas, nothing predicts clearly better than a constant.'
     """
-    target_type, layers = target_type_for(model, target_type), as_layers(layers)
+    target_type = target_type_for(model, target_type)
     whole = Problem.read(
         X, y, sample_weight, log_target, target_type, location=location, crs=crs, groups=groups
     )
     time, notes = _find_time(whole, cv, time, wanted=bool(gap or horizon))
     gap = (cv.gap or gap) if isinstance(cv, ForwardSplit) else gap
+    whole, layers = safe_layers(whole, layers, strict=groups is not None or time is not None)
     place, most = whole.places[0], len(whole.table) if max_rows is None else max_rows
     shared: dict[str, Any] = {
         "groups": groups,
