@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 if TYPE_CHECKING:
     from geovane.models.assessment import Assessment
@@ -35,6 +35,7 @@ def calibration(assessment: "Assessment") -> Figure:
         ylabel="True values inside" if amounts else "Observed share",
     )
     for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10]))
         axis.set_major_formatter(PercentFormatter(1, None if high - low < 0.1 else 0))
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False, loc="upper left")

@@ -1,8 +1,9 @@
 """The page for a trained model."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from geovane import plot
 from geovane._core.earth.crs import PLANAR, WGS84
@@ -18,20 +19,19 @@ def model_page(assessment: "Assessment", model: "GeoModel", target: str) -> str:
     """A model's scores, its calibration, and maps of its errors and applicability, as one HTML page."""
     amounts, relative = assessment.trials[0].intervals is not None, getattr(model, "log_", False)
 
-    def maps(trial: "Trial") -> dict[str, str]:
-        def draw(values: Any, kind: str) -> str:
-            crs = PLANAR if assessment.planar else WGS84
-            return embed(plot.places(trial.places[placed], values[placed], kind, crs=crs))
+    name = f"Prediction less truth{', in %' * relative}" if amounts else "Probability given to wrong classes"
 
-        if not (placed := ~np.isnan(trial.places[:, 0])).any():
-            return {}
+    def maps(trial: "Trial") -> dict[str, str]:
         errors = 100 * trial.errors / trial.truth if relative else trial.errors
-        name = (
-            f"Prediction less truth{', in %' * relative}" if amounts else "Probability given to wrong classes"
-        )
+        # Rows at one place would hide each other.
+        means = pd.DataFrame({"error": errors, "inside": trial.applicable}).groupby([*trial.places.T]).mean()
+        if means.empty:
+            return {}
+        xy, crs = np.array(means.index.tolist()), PLANAR if assessment.planar else WGS84
+        inside = np.where(means.inside >= 0.5, "applicable", "not applicable")
         return {
-            name: draw(errors, "differences" if amounts else "amounts"),
-            "Applicability": draw(np.where(trial.applicable, "applicable", "not applicable"), "classes"),
+            name: embed(plot.places(xy, means.error, "differences" if amounts else "amounts", crs=crs)),
+            "Applicability": embed(plot.places(xy, inside, "classes", crs=crs)),
         }
 
     return render(
