@@ -10,17 +10,17 @@ import numpy as np
 from geovane._core.arrays import by_label as by_label
 from geovane.distributed.tasks import Later, fetch, keep, later
 
-# A parcel's address is the number of the partition that it came from, and a label, such as its tile.
+# A chunk's address is the number of the partition that it came from, and a label, such as its tile.
 Address = tuple[int, int]
 Mail = dict[Address, Any]
-# What one receiver wants: parcels, each beside the position of the task that holds it.
+# What one receiver wants: chunks, each beside the position of the task that holds it.
 Order = list[tuple[int, Address]]
 
-MOST_DIRECT = 4096  # Parcels that get a task each. More than that travel in bundles.
+MOST_DIRECT = 4096  # Chunks that get a task each. More than that travel in bundles.
 
 
 class Group(NamedTuple):
-    """Parcels of one label, together on a worker."""
+    """Chunks of one label, together on a worker."""
 
     label: int
     addresses: list[Address]
@@ -28,7 +28,7 @@ class Group(NamedTuple):
 
 
 def regroup(outboxes: Sequence[Later], most: float = math.inf) -> list[Group]:
-    """Bring together the parcels of each label. A parcel is a tuple whose first item has its rows' length.
+    """Bring together the chunks of each label. A chunk is a tuple whose first item has its rows' length.
 
     A label with more than `most` rows makes several groups.
     """
@@ -49,7 +49,7 @@ def regroup(outboxes: Sequence[Later], most: float = math.inf) -> list[Group]:
 
 
 def send_back(answers: Sequence[Later], addresses: Sequence[list[Address]], senders: int) -> list[Later]:
-    """For each partition, the answers to its parcels. `addresses` lists what each of `answers` holds."""
+    """For each partition, the answers to its chunks. `addresses` lists what each of `answers` holds."""
     orders: list[Order] = [[] for _ in range(senders)]
     for holder, held in enumerate(addresses):
         for address in held:
@@ -75,7 +75,7 @@ def exchange(holders: Sequence[Later], orders: Sequence[Order]) -> list[Later]:
 
 
 def columns(mail: Mail) -> list[np.ndarray]:
-    """The parcels' arrays, each joined along its last axis."""
+    """The chunks' arrays, each joined along its last axis."""
     return [np.concatenate(arrays, axis=-1) for arrays in zip(*mail.values(), strict=True)]
 
 
@@ -83,12 +83,12 @@ def _fill(holders: Any, order: Order) -> Later:
     by_holder: dict[int, list[Address]] = defaultdict(list)
     for holder, address in order:
         by_holder[holder].append(address)
-    # Picking is a task of its own so that it runs where the holder is, and only the picked parcels travel.
+    # Picking is a task of its own so that it runs where the holder is, and only the picked chunks travel.
     return later(_merge, *(later(_pick, wanted, holders[at]) for at, wanted in by_holder.items()))
 
 
 def _sizes(mail: Mail) -> dict[Address, int]:
-    return {address: len(parcel[0]) for address, parcel in mail.items()}
+    return {address: len(chunk[0]) for address, chunk in mail.items()}
 
 
 def _pick(addresses: list[Address], mail: Mail) -> Mail:
@@ -96,5 +96,5 @@ def _pick(addresses: list[Address], mail: Mail) -> Mail:
 
 
 def _merge(*mails: Mail) -> Mail:
-    parcels = {address: parcel for mail in mails for address, parcel in mail.items()}
-    return {address: parcels[address] for address in sorted(parcels)}
+    chunks = {address: chunk for mail in mails for address, chunk in mail.items()}
+    return {address: chunks[address] for address in sorted(chunks)}

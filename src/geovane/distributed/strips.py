@@ -49,7 +49,7 @@ def answer(
     chosen, *results = work(*more, keys, *others)
     rows = np.flatnonzero(chosen)
     rows = rows[np.searchsorted(edges, keys[rows], "right") == label]
-    ends = np.cumsum([len(parcel[0]) for parcel in mail.values()])
+    ends = np.cumsum([len(chunk[0]) for chunk in mail.values()])
     each = np.split(rows, np.searchsorted(rows, ends[:-1]))
     return {
         address: tuple(result[some] for result in results) for address, some in zip(mail, each, strict=True)

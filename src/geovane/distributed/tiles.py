@@ -156,16 +156,16 @@ def _address(tile: Tile, answer: Answer) -> Mail:
     (features, counts), mail, start = answer, {}, 0
     for address, size in tile.sizes.items():
         these = slice(start, start + size)
-        # The first parcel carries the whole tile's counts, since only their total is told.
+        # The first chunk carries the whole tile's counts, since only their total is told.
         mail[address] = tile.rows[these].copy(), features[these].copy(), Counter() if start else counts
         start += size
     return mail
 
 
 def _in_order(mail: Mail, width: int) -> Answer:
-    parcels = list(mail.values())
-    rows = sum(len(positions) for positions, _, _ in parcels)
-    features = np.empty((rows, width), parcels[0][1].dtype if parcels else np.float32)
-    for positions, values, _ in parcels:
+    chunks = list(mail.values())
+    rows = sum(len(positions) for positions, _, _ in chunks)
+    features = np.empty((rows, width), chunks[0][1].dtype if chunks else np.float32)
+    for positions, values, _ in chunks:
         features[positions] = values
-    return features, sum((counts for _, _, counts in parcels), Counter())
+    return features, sum((counts for _, _, counts in chunks), Counter())
