@@ -85,7 +85,9 @@ def test_it_learns_which_source_to_trust(tmp_path, useful):
     layers = [town.layer_of(objects), gv.read_raster(town.write_image(tmp_path / "a.tif", imagery))]
     model = gv.LandCoverClassifier(layers, 400).fit(*places(TRUTH, 250))
     (useless,) = {"objects", "measurements"} - {useful}
-    assert model.trust_[useful] > 1.5 * model.trust_[useless] and sum(model.trust_.values()) == pytest.approx(1)
+    assert model.trust_[useful] > 1.5 * model.trust_[useless] and sum(model.trust_.values()) == pytest.approx(
+        1
+    )
     assert model.score(*places(TRUTH, 100, seed=1)) > 0.9
 
 

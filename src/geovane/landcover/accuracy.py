@@ -1,8 +1,8 @@
 """A map's accuracy and areas, with confidence intervals, from a stratified random sample of its cells.
 
 The estimators are those of Olofsson and others (2014), "Good practices for estimating area and assessing
-accuracy of land change", Remote Sensing of Environment 148. Their strata are the map's classes, while ours are
-the labels', so they are written as totals and ratios of totals, which hold for any strata.
+accuracy of land change", Remote Sensing of Environment 148. Their strata are the map's classes, while ours
+are the labels', so they are written as totals and ratios of totals, which hold for any strata.
 """
 
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class ClassAccuracy(NamedTuple):
 
 @dataclass(frozen=True)
 class StratifiedSample:
-    """For each sampled cell: its stratum, numbered from 0, and its area. `sizes` counts each stratum's cells."""
+    """Each sampled cell's stratum, numbered from 0, and area. `sizes` counts each stratum's cells."""
 
     strata: np.ndarray
     areas: np.ndarray

@@ -1,6 +1,6 @@
 """Which voters a classifier has, and how far it trusts each.
 
-Their log probabilities are pooled with weights that sum to 1. With one source of evidence the weights are equal.
+Their log probabilities are pooled with weights that sum to 1. With one source of evidence they are equal.
 With objects and measurements, that is imagery or covariates, they are learnt on held-out blocks.
 """
 
@@ -40,8 +40,13 @@ def recipes(object_columns: np.ndarray, n_broad: int, smooth_measurements: np.nd
     Features hold `object_columns` of `Surroundings`, of which the first `n_broad` are of broad classes, and
     then the measurements, of which a mask marks those that suit a linear model.
     """
-    objects, measured = np.arange(len(object_columns)), len(object_columns) + np.arange(len(smooth_measurements))
-    emphasis = np.r_[np.where(Surroundings.are_shares(object_columns), _SHARE_EMPHASIS, 1), np.ones(len(measured))]
+    objects, measured = (
+        np.arange(len(object_columns)),
+        len(object_columns) + np.arange(len(smooth_measurements)),
+    )
+    emphasis = np.r_[
+        np.where(Surroundings.are_shares(object_columns), _SHARE_EMPHASIS, 1), np.ones(len(measured))
+    ]
     ring = Surroundings.ring_of(object_columns)
     # To a tree, what lies far around a place is only a way to tell where it is.
     near = objects[:n_broad][ring[:n_broad] < 3] if (ring[:n_broad] < 3).any() else objects[:n_broad]
@@ -55,7 +60,10 @@ def recipes(object_columns: np.ndarray, n_broad: int, smooth_measurements: np.nd
         ]
     if len(measured):
         found += [
-            (MEASUREMENTS, partial(fit_logistic, columns=measured[smooth_measurements], emphasis=emphasis, C=0.03)),
+            (
+                MEASUREMENTS,
+                partial(fit_logistic, columns=measured[smooth_measurements], emphasis=emphasis, C=0.03),
+            ),
             (MEASUREMENTS, partial(fit_forest, columns=measured, smooth=False)),
         ]
     if len(objects) and len(measured):
@@ -75,7 +83,9 @@ class Labelled:
     random_state: object
     n_jobs: int | None
 
-    def fit(self, rows: np.ndarray | slice = slice(None), n_trees: int = _TREES) -> tuple[list[Voter], np.ndarray]:
+    def fit(
+        self, rows: np.ndarray | slice = slice(None), n_trees: int = _TREES
+    ) -> tuple[list[Voter], np.ndarray]:
         """Voters for the classes among some rows, and each of those classes' number of patches."""
         labels = np.unique(self.labels[rows], return_inverse=True)[1]
         weights, rows_to_a_patch = decluster(self.locations.take(rows), labels, self.patch, self.n_jobs)
@@ -110,7 +120,9 @@ class Labelled:
 
     def _votes(self, train: np.ndarray, test: np.ndarray) -> np.ndarray:
         """(rows, voters, classes), with NaN for a class that the training rows lack."""
-        train = np.union1d(train[sample(len(train), _MOST_ROWS_IN_A_FOLD)], train[np.unique(self.labels[train], True)[1]])
+        train = np.union1d(
+            train[sample(len(train), _MOST_ROWS_IN_A_FOLD)], train[np.unique(self.labels[train], True)[1]]
+        )
         (voters, patches), features = self.fit(train, _TREES_IN_FOLDS), self.features[test]
         votes = np.full((len(test), len(voters), self.labels.max() + 1), np.nan)
         own = np.stack([voter.vote(features, self.n_jobs) for voter in voters], axis=1)

@@ -63,7 +63,9 @@ def open_labels(
         yield _shapes(path, layers, column, cell, reading)
         return
     if column is not None or cell is not None:
-        raise ValueError(f"{path} is a raster, with its own cells and no columns. Leave out --column and --cell.")
+        raise ValueError(
+            f"{path} is a raster, with its own cells and no columns. Leave out --column and --cell."
+        )
     source, *others = read_raster(path, crs=reading.get("crs")).sources()
     if others:
         raise ValueError(f"{path} has {1 + len(others)} bands, as a picture does. Give one band of classes.")
@@ -74,7 +76,9 @@ def open_labels(
             read=lambda window: np.ma.masked_invalid(read_values(dataset, [source], window)[0]),
             named_corine=bool(_CORINE_WORDS.search(path.name)),
             on_corines_grid=grid.cell in (100, 250) and as_pyproj(grid.crs).to_epsg() == 3035,  # type: ignore[union-attr]
-            colours={code: f"#{bytes(rgb).hex()}" for code, rgb in colour_table(dataset, source.index).items()},
+            colours={
+                code: f"#{bytes(rgb).hex()}" for code, rgb in colour_table(dataset, source.index).items()
+            },
         )
 
 
@@ -87,18 +91,25 @@ def _shapes(
         raise ValueError(f"{path} names no CRS. Give it, as in crs='EPSG:3035'.")
     column = _class_column(table.drop(columns=table.geometry.name), column, path)
     (values, classes), shapes = _classes(table[column]), np.asarray(table.geometry.array)
-    meaning: dict[str, Any] = {"named_corine": bool(_CORINE_WORDS.search(f"{path.name} {column}")), "classes": classes}
+    meaning: dict[str, Any] = {
+        "named_corine": bool(_CORINE_WORDS.search(f"{path.name} {column}")),
+        "classes": classes,
+    }
     present = (values >= 0) & ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))
     dimensions = shapely.get_dimensions(shapes)
     are_points = not (dimensions[present] == 2).any()
     if (odd := present & (dimensions != (0 if are_points else 2))).any():
         row = int(odd.argmax())
-        raise RowError(row, f"of {path} is a {shapes[row].geom_type}. Labels must be all polygons or all points.")
+        raise RowError(
+            row, f"of {path} is a {shapes[row].geom_type}. Labels must be all polygons or all points."
+        )
     if are_points:
         if cell is not None:
             raise ValueError(f"{path} holds points, which have no cells. Give --cell when you make the map.")
         xy, rows = shapely.get_coordinates(shapes[present], return_index=True)
-        return PointLabels(places=Locations(crs, xy=tuple(xy.T.copy())), values=values[present][rows], **meaning)
+        return PointLabels(
+            places=Locations(crs, xy=tuple(xy.T.copy())), values=values[present][rows], **meaning
+        )
 
     area, area_crs = data_area(layers)
     grid = grid_over(area, area_crs, finest_grid(layers), cell, crs)

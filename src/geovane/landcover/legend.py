@@ -17,7 +17,9 @@ _CHOICES = {
     "corine-two-digit": [_TWO_DIGITS],
     "own": [],
 }
-_URBAN_FABRIC = 11  # In two digits. In the rasters' codes it is sport grounds, which don't come without towns.
+_URBAN_FABRIC = (
+    11  # In two digits. In the rasters' codes it is sport grounds, which don't come without towns.
+)
 _LAST_ARTIFICIAL = 11  # In the rasters' codes.
 
 
@@ -55,14 +57,18 @@ def read_legend(
         fitting = [_RASTER]
     if len(fitting) > 1 and _URBAN_FABRIC not in values:
         first = min(values)
-        as_raster, as_two = (corine.CLASSES[corine.NUMBERINGS[one][first]][0] for one in (_RASTER, _TWO_DIGITS))  # type: ignore[index]
+        as_raster, as_two = (
+            corine.CLASSES[corine.NUMBERINGS[one][first]][0] for one in (_RASTER, _TWO_DIGITS)
+        )  # type: ignore[index]
         raise ValueError(
-            f"The labels hold {shown}. Is {first} {as_raster!r}, as in CORINE's rasters, or {as_two!r}, as in "
-            "its two-digit codes? Give --legend corine-raster or --legend corine-two-digit."
+            f"The labels hold {shown}. Is {first} {as_raster!r}, as in CORINE's rasters, or {as_two!r}, as "
+            "in its two-digit codes? Give --legend corine-raster or --legend corine-two-digit."
         )
     numbering, level = corine.NUMBERINGS[fitting[0]], level or 2
     if level == 3 and fitting[0] == _TWO_DIGITS:
-        raise ValueError("The labels hold CORINE's two-digit codes, which don't tell level 3. Use level 1 or 2.")
+        raise ValueError(
+            "The labels hold CORINE's two-digit codes, which don't tell level 3. Use level 1 or 2."
+        )
     codes = [int(str(numbering[one])[:level]) if one in numbering else -1 for one in classes]  # type: ignore[index]
     present = tuple(sorted(set(codes) - {-1}))
     names, shades = zip(*(corine.CLASSES[code] for code in present), strict=True)

@@ -31,7 +31,11 @@ def check_combination(model: str, encoding: str | None) -> str:
 
 
 def build_model(
-    layer: AnyLayer | list[AnyLayer], model: str = "default", encoding: str | None = None, radius: Any = None, **common: Any
+    layer: AnyLayer | list[AnyLayer],
+    model: str = "default",
+    encoding: str | None = None,
+    radius: Any = None,
+    **common: Any,
 ) -> Any:
     """An unfitted classifier, by default of its own radius. `common` holds `location`, `crs` and `n_jobs`."""
     encoding = check_combination(model, encoding)
@@ -44,7 +48,9 @@ def build_model(
     network = nn.MLPMixerClassifier if model == "mixer" else nn.PerceiverClassifier
     objects, rasters = split_layers(layer)
     if objects is None:
-        raise ValueError(f"The {model} model takes bands only beside objects. For imagery alone, leave out --model.")
+        raise ValueError(
+            f"The {model} model takes bands only beside objects. For imagery alone, leave out --model."
+        )
     return network(encoder[encoding](objects, **common), rasters=tuple(rasters), random_state=0)
 
 

@@ -81,12 +81,15 @@ def fit_forest(examples: Examples, columns: np.ndarray, *, smooth: bool) -> Fore
     forest = ExtraTreesClassifier(
         examples.n_trees,
         max_features=0.1 if smooth else "sqrt",
-        min_samples_leaf=(3 if smooth and len(examples.labels) > 100 else 1) + len(examples.labels) // _MOST_ROWS_TO_A_TREE,
+        min_samples_leaf=(3 if smooth and len(examples.labels) > 100 else 1)
+        + len(examples.labels) // _MOST_ROWS_TO_A_TREE,
         random_state=examples.random_state,
         n_jobs=thread_count(examples.n_jobs),
     )
     features = np.asfortranarray(examples.features[:, columns])
-    return ForestVoter(columns, Trees.of(forest.fit(features, examples.labels, examples.weights if smooth else None)))
+    return ForestVoter(
+        columns, Trees.of(forest.fit(features, examples.labels, examples.weights if smooth else None))
+    )
 
 
 def fit_logistic(examples: Examples, columns: np.ndarray, emphasis: np.ndarray, C: float) -> LinearVoter:

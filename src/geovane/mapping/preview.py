@@ -19,7 +19,9 @@ NO_DATA = "#30353b"  # Dark, since many of CORINE's colours are pale.
 _KEYS_TO_A_COLUMN = 40
 
 
-def draw_preview(bands: np.ma.MaskedArray, names: Sequence[str], grid: Grid, legend: Legend | None) -> "Figure":
+def draw_preview(
+    bands: np.ma.MaskedArray, names: Sequence[str], grid: Grid, legend: Legend | None
+) -> "Figure":
     """The prediction and, where the map has them, the interval's width and the area of applicability.
 
     `bands` holds the first three of `names`, and the last.
@@ -31,7 +33,11 @@ def draw_preview(bands: np.ma.MaskedArray, names: Sequence[str], grid: Grid, leg
     if is_geographic(grid.crs):
         aspect /= math.cos(math.radians(min(abs(grid.outline.centroid.y), 80)))
     bands = bands[:, :: -1 if e > 0 else 1]
-    titles = ["Prediction", *["Width of the interval"] * ("prediction_low" in names), *["Applicability"] * ("applicable" in names)]
+    titles = [
+        "Prediction",
+        *["Width of the interval"] * ("prediction_low" in names),
+        *["Applicability"] * ("applicable" in names),
+    ]
     tall = float(np.clip(aspect * grid.height / grid.width, 0.25, 5))
     across, down = (len(titles), 1) if tall > 0.6 else (1, len(titles))
     width = min(9 / across, 8 / tall)
@@ -63,7 +69,9 @@ def _draw_amounts(ax: "Axes", values: Any, colours: str, aspect: float) -> None:
     ax.figure.colorbar(image, ax=ax, extend="both", shrink=0.7).outline.set_visible(False)
 
 
-def _draw_classes(ax: "Axes", positions: Any, colours: Sequence[str], captions: list[str], aspect: float) -> None:
+def _draw_classes(
+    ax: "Axes", positions: Any, colours: Sequence[str], captions: list[str], aspect: float
+) -> None:
     from matplotlib.colors import to_rgba_array
     from matplotlib.patches import Patch
 

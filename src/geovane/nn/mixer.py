@@ -1,6 +1,5 @@
 """The MLP-Mixer as a classifier of places."""
 
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,6 +1,5 @@
 """The objects around a place, each as its classes and its MPP encoding."""
 
-
 import numpy as np
 from scipy import sparse
 
