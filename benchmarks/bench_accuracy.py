@@ -128,7 +128,6 @@ def houses():
     for name, table in [("Miami", miami), ("King County", king)]:
         report(name, *table, RANDOM)
         report(f"{name}, 2 km blocks", *table, BLOCKS)
-    report("Miami, location only", miami[0][MIAMI[:2]], miami[1], RANDOM)
     noise = np.random.default_rng(0).normal(size=len(miami[1]))
     report("Miami, noise target", miami[0], noise, RANDOM, HARMLESS)
 
