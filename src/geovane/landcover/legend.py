@@ -56,10 +56,8 @@ def read_legend(
     if len(fitting) > 1 and level == 3:
         fitting = [_RASTER]
     if len(fitting) > 1 and _URBAN_FABRIC not in values:
-        first = min(values)
-        as_raster, as_two = (
-            corine.CLASSES[corine.NUMBERINGS[one][first]][0] for one in (_RASTER, _TWO_DIGITS)
-        )  # type: ignore[index]
+        first = int(min(values))
+        as_raster, as_two = corine.CLASSES[corine.NUMBERINGS[_RASTER][first]][0], corine.CLASSES[first][0]
         raise ValueError(
             f"The labels hold {shown}. Is {first} {as_raster!r}, as in CORINE's rasters, or {as_two!r}, as "
             "in its two-digit codes? Give --legend corine-raster or --legend corine-two-digit."
