@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import minimize
 
 from geovane._core.arrays import kernel_array, sample
 from geovane._core.catalogue import saved
@@ -205,6 +204,8 @@ def _search(
 ) -> tuple[np.ndarray, float]:
     simplex = np.vstack([start, start + np.diag(steps)])
     options = {"initial_simplex": simplex, "fatol": 0.2, "xatol": np.inf, "maxfev": most}
+    from scipy.optimize import minimize  # Only fitting needs it, and it is slow to import.
+
     best = minimize(deviance, start, method="Nelder-Mead", bounds=bounds, options=options)
     return best.x, float(best.fun)
 
