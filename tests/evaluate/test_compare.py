@@ -29,10 +29,10 @@ def full():
 def test_table_has_every_row_model_and_regime(full):
     frame = full.to_frame()
     assert frame["features"].unique().tolist() == [
-        *("constant", "no location", "raw coordinates", "rotated axes", "density", "cell means"),
+        *("constant", "no location", "raw coordinates", "raw table", "rotated axes", "density", "cell means"),
         *("neighbours", "kriging", "all together", "kriging + columns", "GeoVectorizer"),
     ]
-    assert len(frame) == 2 * (1 + 10 * 3)
+    assert len(frame) == 2 * (1 + 11 * 3)
     assert full.models == ["ridge", "trees", "ensemble"]
     np.testing.assert_allclose(frame["spread"], [np.std(folds, ddof=1) for folds in frame["folds"]])
 

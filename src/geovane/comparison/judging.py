@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from geovane.comparison.metrics import HeldOut, Metric
-from geovane.comparison.result import BASELINES, CONSTANT, NO_LOCATION, PLACEBO, RAW, Score, Verdict
+from geovane.comparison.result import BASELINES, CONSTANT, NO_LOCATION, PLACEBO, PLAIN, RAW, Score, Verdict
 from geovane.comparison.trial import Entry
 from geovane.validation.regimes import Regime
 
@@ -23,6 +23,7 @@ _NO_GAIN = {
     CONSTANT: "nothing predicts clearly better than a constant",
     NO_LOCATION: "location adds nothing clear to the other columns",
     RAW: "no feature set clearly beats raw coordinates",
+    PLAIN: "no feature set clearly beats raw coordinates",
 }
 
 
@@ -135,7 +136,7 @@ class Contest:
         rivals = {name: self._best_of(name) for name, _ in self.tries if helped and name != features}
         ties = tuple(name for name, rival in rivals.items() if self._is_tie(self.lead(leader, rival)))
         if helped:
-            against = {CONSTANT: "a constant", NO_LOCATION: "the other columns alone", RAW: RAW}[baseline[0]]
+            against = {CONSTANT: "a constant", NO_LOCATION: "the other columns alone"}.get(baseline[0], RAW)
             whose = f"{features}, tied with {len(ties)} more" if ties else features
             finding = f"location features give {gain:.1%} less error than {against} (best: {whose})"
         else:

@@ -10,8 +10,8 @@ import pandas as pd
 from geovane._core.errors import check_choice
 from geovane.validation.regimes import FUTURE, NEAR
 
-CONSTANT, NO_LOCATION, RAW = "constant", "no location", "raw coordinates"
-BASELINES = (CONSTANT, NO_LOCATION, RAW)  # Simplest first.
+CONSTANT, NO_LOCATION, RAW, PLAIN = "constant", "no location", "raw coordinates", "raw table"
+BASELINES = (CONSTANT, NO_LOCATION, RAW, PLAIN)  # Of two that do as well, the earlier wins.
 PLACEBO = "shuffled locations"
 
 

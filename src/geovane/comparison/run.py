@@ -61,7 +61,7 @@ def compare(
 ) -> Comparison:
     """Find out which location features help to predict `y`: near known places, in new areas, in the future.
 
-    Each feature set is scored alone and with all the others, beside `GeoVectorizer` and three baselines: a
+    Each feature set is scored alone and with all the others, beside `GeoVectorizer` and the baselines: a
     constant, the table's other columns, and those with the raw coordinates. Encoders and models are fitted
     inside each fold. Features win only if they clearly beat every baseline, and also themselves with the
     locations shuffled.

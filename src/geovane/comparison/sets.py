@@ -12,10 +12,11 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder
 
 from geovane._core.errors import as_list
+from geovane.columns.encoder import ColumnEncoder
 from geovane.columns.kinds import MAX_CATEGORIES
 from geovane.comparison.models import Models
 from geovane.comparison.problem import Problem
-from geovane.comparison.result import BASELINES, NO_LOCATION, PLACEBO, RAW
+from geovane.comparison.result import BASELINES, NO_LOCATION, PLACEBO, PLAIN, RAW
 from geovane.context.nearby import NearbyEncoder
 from geovane.context.overlay import OverlayEncoder
 from geovane.context.raster import RasterEncoder
@@ -55,7 +56,7 @@ class Part:
             return {}
         wanted = getattr(fitted, "location_features_", names)
         mixed: tuple[str, ...] = ("neighbor_difference_", "kriging_trend")
-        if any("kriging_place_effect" in name for name in names):
+        if getattr(fitted, "baseline_features_", None) or getattr(fitted, "covariates", None) is not None:
             mixed += ("kriging_estimate", "kriging_share")
         return {
             self.prefix + name: column
@@ -113,7 +114,9 @@ def feature_sets(
     if together not in rows.values():
         rows[ALL] = together
     rows = {name: columns + parts for name, parts in rows.items()}
-    few_valued = (name for name in problem.columns if problem.categories.get(name, 0) <= MAX_CATEGORIES)
+    if few_valued := [name for name in problem.columns if problem.categories.get(name, 0) <= MAX_CATEGORIES]:
+        # Target means can also hurt, as a postcode's do in new areas, and that must not flatter location.
+        rows = {NO_LOCATION: columns, RAW: rows[RAW], PLAIN: [Part(ColumnEncoder(few_valued)), *raw]} | rows
     if features is None and (covariates := [name for name in few_valued if name != timing.get("time")]):
         rows[COVARIATES] = [Part(_fill_in(KrigingEncoder(covariates), settings | problem.places[0].keywords))]
     rows |= {name: [Part(_fill_in(one, settings), "")] for name, one in whole.items()} or {
