@@ -181,7 +181,7 @@ def test_a_cut_or_a_changed_byte_is_an_error_or_harmless(density):
         ('"shape":[3,120]', '"shape":[3,1200]', "not the array that the manifest describes"),
         ('"<f8"', '"<f4"', "not the array that the manifest describes"),
         ('"n_features_in_"', '"transform"', "no part of a fitted"),
-        ('"planar":false', '"planar":[]', "planar of a LocalFrame"),
+        ('"planar":false', '"planar":[]', "the planar of a"),
         ('"planar":false', '"planar":false,"more":1', "other fields"),
         ('"radius":500', '"radius":{"range":[0,100000000000,1]}', "values"),
         pytest.param('"radius":500', '"radius":' + "[" * 100_000 + "]" * 100_000, "damaged", id="deep"),
