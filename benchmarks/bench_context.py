@@ -8,6 +8,7 @@ import re
 import sys
 import time
 import warnings
+from functools import partial
 from importlib.util import find_spec
 
 import geopandas
@@ -22,6 +23,7 @@ import shapely
 from scipy.spatial import cKDTree
 
 import geovane as gv
+from benchmarks.bench_sweep import uniform
 from benchmarks.country import PLANE, Country
 from benchmarks.harness import clustered, data_file, in_new_process, race
 from geovane._core.arrays import sample
@@ -193,13 +195,19 @@ def race_points(name, layer, places, plane):
     race(f"{name}, indexed", ours, lambda: job.gscm_of_points(xy, tree), mostly_close, 30, "cKDTree")
 
 
-def race_from_frame():
+def in_towns(n):
+    lon, lat = pyproj.Proj(PLANE)(*Country(0.1).spots(n, 0.8).T, inverse=True)
+    return pd.DataFrame({"lon": lon, "lat": lat})
+
+
+def race_from_frame(name, layout):
     """From a GeoDataFrame of points with a class each, so `Layer` is timed as well as the index."""
-    objects, places = clustered(500_000), clustered(510_000)[500_000:]
+    spots = layout(510_000)
+    objects, places = spots[:500_000], spots[500_000:]
     classes = pd.Series(np.random.default_rng(0).zipf(1.3, len(objects)) % 200).map("class {:03}".format)
     points = geopandas.points_from_xy(objects.lon, objects.lat, crs=4326)
     frame = geopandas.GeoDataFrame({"class": classes}, geometry=points)
-    job = Job(gv.Layer(frame, "class"), places, "+proj=tmerc +lon_0=16.4 +ellps=WGS84")
+    job = Job(gv.Layer(frame, "class"), places, f"+proj=tmerc +lon_0={spots.lon.mean()} +ellps=WGS84")
 
     def ours():
         return gv.GSCMEncoder(gv.Layer(frame, "class")).fit_transform(places)
@@ -208,7 +216,7 @@ def race_from_frame():
         pd.factorize(frame["class"], sort=True)
         return job.gscm_of_points(shapely.get_coordinates(job.shapes))
 
-    race(f"GSCM from a GeoDataFrame, {len(places):,} places", ours, peer, mostly_close, 20, "cKDTree")
+    race(f"GSCM from a GeoDataFrame, {name}", ours, peer, mostly_close, 20, "cKDTree")
 
 
 def race_shapes(name, layer, places, plane):
@@ -307,7 +315,9 @@ def main(parts=()):
         for part in filter(RACES.get, parts):
             RACES[part](region.__name__, *inputs)
     if "frame" in parts:
-        race_from_frame()
+        race_from_frame("one city", clustered)
+        race_from_frame("towns", in_towns)
+        race_from_frame("evenly spread", partial(uniform, side=0.25))
     if "read" in parts:
         race_reading()
     for encoding, target in (("gscm", 6), ("channels", 3)):
