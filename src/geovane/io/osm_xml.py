@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError, iterparse
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
 ID_RANGE = 2**42  # An editor's negative ids are wrapped into the top half of this.
 _MADE_UP = 2**40  # Ids from here on are for vertices that come without one.
@@ -75,15 +75,19 @@ def current_objects(path: Path) -> tuple[bytes, list[tuple[float, ...]]]:
 
 def _top_elements(path: Path) -> Iterator[Element]:
     opener: Any = {".gz": gzip.open, ".bz2": bz2.open}.get(path.suffix.lower(), open)
+    # An element around the root lets us take finished ones from the tree, with no event for each.
+    document = (builder := TreeBuilder()).start("document", {})
+    parser = XMLParser(target=builder)
     with opener(path, "rb") as file:
-        events, depth = iterparse(file, ("start", "end")), 0
-        if (root := next(events)[1]).tag != "osm":
-            raise ValueError(f"it holds <{root.tag}>, not <osm>")
-        for event, element in events:
-            depth += 1 if event == "start" else -1
-            if depth == 0:
-                yield element
-                root.clear()
+        while chunk := file.read(1 << 14):
+            parser.feed(chunk)
+            for root in document:
+                if root.tag != "osm":
+                    raise ValueError(f"it holds <{root.tag}>, not <osm>")
+                yield from root[:-1]
+                del root[:-1]
+    parser.close()
+    yield from document[0]
 
 
 @lru_cache(maxsize=4096)
