@@ -9,7 +9,7 @@ import numpy as np
 from numpy import ndarray
 
 from geovane._kernels.hull import sort_rows
-from geovane._kernels.pixels import ALL_BITS, NO_BITS
+from geovane._kernels.pixels import ALL_BITS, NO_BITS, ONE_BIT
 from geovane._kernels.plane import (
     Box,
     Shapes,
@@ -22,6 +22,7 @@ from geovane._kernels.plane import (
     winding,
     y_at,
 )
+from geovane._kernels.segment import lesser
 
 MOST_LINES, MOST_CUTS = 512, 2048
 _GOLDEN = 0.6180339887498949  # Each line's points start this much of a step on, so that none line up.
@@ -97,7 +98,7 @@ def spread(shapes: Shapes, i: int, n_lines: int, samples: Samples, found: ndarra
         gap = inside / 64
         samples.lines[line, 0], samples.lines[line, 1] = x, 1 / gap
         samples.lines[line, 2] = gap * pace * total / n_lines if gap > 0 else 0.0
-        run, point, passed = 0, 0.0, -(line * _GOLDEN % 1)
+        run, point, passed = 0, 0.0, np.floor(line * _GOLDEN) - line * _GOLDEN
         for k in range(0, crossings - 1 if gap > 0 else 0, 2):
             beyond = passed + (heights[k + 1, 0] - heights[k, 0]) * samples.lines[line, 1]
             if point < min(beyond, 64):
@@ -124,19 +125,27 @@ def paint(
         return first, end
     for line in range(first, end):
         samples.bits[line] = NO_BITS
+    x, at = np.nan, first
     for k in range(edges_in(shapes, j, (lines[first, 0], box[1], lines[end - 1, 0], np.inf), found)):
         edge = edge_at(shapes, found[k])
         if abs(shapes.roles[found[k]]) != 1 or edge[0] == edge[2]:
             continue
-        line = first + count_below(lines[first:], end - first, min(edge[0], edge[2]))
+        # An edge mostly starts where the last one ended, and so at the same line.
+        if edge[0] != x:
+            at = first + count_below(lines[first:], end - first, edge[0])
+        x, start = edge[2], at
+        while at < end and lines[np.uint64(at), 0] < x:
+            at += 1
+        while at > first and lines[np.uint64(at - 1), 0] >= x:
+            at -= 1
         slope = (edge[3] - edge[1]) / (edge[2] - edge[0])
-        while line < end and lines[line, 0] < max(edge[0], edge[2]):
+        for line in range(np.uint64(min(start, at)), np.uint64(max(start, at))):
             y = edge[1] + (lines[line, 0] - edge[0]) * slope
-            y, run = height(curved, y, y), 0
+            y, run = height(curved, y, y), np.uint64(0)
             if y > runs[line, 0, 0]:
-                while y > runs[line, run + 1, 0]:
-                    run += 1
+                while y > runs[line, run + ONE_BIT, 0]:
+                    run += ONE_BIT
                 below = runs[line, run, 1] + np.ceil((y - runs[line, run, 0]) * lines[line, 1])
-                samples.bits[line] ^= ALL_BITS >> np.uint64(64 - min(below, runs[line, run + 1, 1]))
-            line += 1
+                below = lesser(below, runs[line, run + ONE_BIT, 1])
+                samples.bits[line] ^= ALL_BITS >> np.uint64(64 - np.int64(below))
     return first, end

@@ -139,6 +139,7 @@ def surroundings(
     """Write into `out[place]` each class's distance, then the count, length and share for each radius.
 
     `disc` is the canvas of the sample points that count. `covers` has one canvas for each class and radius.
+    Both are flat, with two words to a row, so that loops over them vectorise.
     """
     kinds, kind_starts, kind_classes = membership
     forest, members = by_class
@@ -149,8 +150,9 @@ def surroundings(
     for r in range(len(radii)):
         flat_radii[r] = flat(scene, radii[r])
         radius, widest = max(radius, radii[r]), max(widest, flat_radii[r])
-    for line in range(len(disc)):
-        samples += count_bits(disc[line, 0]) + count_bits(disc[line, 1])
+    for word in range(len(disc)):
+        samples += count_bits(disc[word])
+    short = radius <= _FLAT or not scene.on_earth
     for i in rows:
         work.own[0] = own[i]
         frame = _turned(frame_at(scene, x[i], y[i]))
@@ -161,7 +163,7 @@ def surroundings(
             classes = kind_classes[kind_starts[kinds[row]] : kind_starts[kinds[row] + 1]]
             # Most objects are no class's nearest and on no circle's edge, so their balls tell enough.
             centre, size = math.sqrt(work.east[k] ** 2 + work.north[k] ** 2), scene.balls[row, 3]
-            distance, clearance, settled = centre + size, 0.0, radius <= _FLAT or not scene.on_earth
+            distance, clearance, settled = centre + size, 0.0, short
             for member in classes:
                 settled &= centre - size > tallies[member, 0]
             for r in range(len(radii)):
@@ -179,7 +181,9 @@ def surroundings(
             for r in range(len(radii)):
                 if distance > flat_radii[r]:
                     continue
-                length = length_within(work, paths, flat_radii[r]) if traced else line_lengths[row]
+                length = line_lengths[row]
+                if length != length or not (short and centre + size <= flat_radii[r]):
+                    length = length_within(work, paths, flat_radii[r])
                 for member in classes:
                     tallies[member, 1 + 3 * r] += 1
                     tallies[member, 2 + 3 * r] += length
@@ -188,18 +192,20 @@ def surroundings(
                 if clearance > flat_radii[r] or line_lengths[row] == line_lengths[row]:
                     continue
                 box = paint_inside(work, paths, len(canvas) / (2 * flat_radii[r]), toggles, canvas)
+                if box[0] >= box[1]:
+                    continue
+                first, end = np.uint64(2 * box[0]), np.uint64(2 * box[1])
                 for member in classes:
-                    if box[0] < box[1] and tallies[member, 3 + 3 * r] != _COVERED:
+                    if tallies[member, 3 + 3 * r] != _COVERED:
                         cover = covers[member, r]
                         if not tallies[member, 3 + 3 * r]:  # Canvases are cleared only when needed.
                             tallies[member, 3 + 3 * r] = _PAINTED
-                            for line in range(len(cover)):
-                                cover[line, 0] = cover[line, 1] = NO_BITS
-                        for line in range(np.uint64(box[0]), np.uint64(box[1])):
-                            cover[line, 0] |= canvas[line, 0]
-                            cover[line, 1] |= canvas[line, 1]
-                for line in range(box[0], box[1]):
-                    canvas[line, 0] = canvas[line, 1] = NO_BITS
+                            for word in range(len(cover)):
+                                cover[word] = NO_BITS
+                        for word in range(first, end):
+                            cover[word] |= canvas.flat[word]
+                for word in range(first, end):
+                    canvas.flat[word] = NO_BITS
         for member in range(len(tallies)):
             tally, features = tallies[member], out[i, member * tallies.shape[1] :]
             distance = tally[0]
@@ -207,9 +213,8 @@ def surroundings(
                 for r in range(len(radii)):
                     if tally[3 + 3 * r] == _PAINTED:
                         cover, covered = covers[member, r], NO_BITS
-                        for line in range(len(cover)):
-                            covered += count_bits(cover[line, 0] & disc[line, 0])
-                            covered += count_bits(cover[line, 1] & disc[line, 1])
+                        for word in range(len(cover)):
+                            covered += count_bits(cover[word] & disc[word])
                         tally[3 + 3 * r] = covered / samples
                 for column in range(1, len(tally)):
                     features[column], tally[column] = tally[column], 0.0

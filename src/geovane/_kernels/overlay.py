@@ -108,6 +108,14 @@ def _unite_stretches(rows: Shapes, i: int, objects: Objects, room: Room, tallies
             tallies[member, _PAINTED] = max(reached, stretches[k, 1])
 
 
+@step
+def _area_of(bits: ndarray, lines: ndarray) -> float:
+    area = 0.0
+    for line in range(len(bits)):
+        area += np.int64(count_bits(bits[line])) * lines[line, 2]
+    return area
+
+
 @inner
 def _unite_areas(
     rows: Shapes,
@@ -135,23 +143,21 @@ def _unite_areas(
             for line in range(n_lines if classes[member, _UNION] < 0 else 0):
                 canvases[member, line] = NO_BITS
         for j in tallies.polygons[: counts[1]]:
-            first = end = np.int64(-1)
+            first, end, painted = np.int64(-1), np.int64(-1), 0.0
             for member in _classes_of(objects, j):
                 if classes[member, _UNION] < 0:
                     if first < 0:
                         first, end = paint(
                             objects.shapes, j, box_at(rows.boxes, i), n_lines, samples, room.edges
                         )
-                    painted = 0.0
-                    for line in range(first, end):
-                        painted += count_bits(samples.bits[line]) * samples.lines[line, 2]
+                        painted = _area_of(samples.bits[first:end], samples.lines[first:end])
+                    for line in range(np.uint64(first), np.uint64(end)):
                         canvases[member, line] |= samples.bits[line]
                     classes[member, _PAINTED] += painted
         for member in present:
-            tally, once = classes[member], 0.0
+            tally = classes[member]
             if tally[_UNION] < 0:
-                for line in range(n_lines):
-                    once += count_bits(canvases[member, line]) * samples.lines[line, 2]
+                once = _area_of(canvases[member, :n_lines], samples.lines)
                 if n_lines == MOST_LINES or tally[_PAINTED] - once < _SLIGHT * whole:
                     union = tally[_COVER] * once / tally[_PAINTED] if once > 0 else tally[_COVER]
                     tally[_UNION], doubtful = max(union, tally[_LARGEST]), doubtful - 1

@@ -14,7 +14,7 @@ from numpy import ndarray
 from geovane._kernels.jit import inline
 from geovane._kernels.layer_nearest import nearest_edge
 from geovane._kernels.layer_search import Scene, Scratch, bare, frame_at, gather, step, trace
-from geovane._kernels.segment import HOLE, SHELL
+from geovane._kernels.segment import HOLE, SHELL, greater, lesser
 
 # The first row, the end of the rows, the first word and the end of the words.
 Box = tuple[int, int, int, int]
@@ -50,17 +50,16 @@ def union(a: Box, b: Box) -> Box:
 
 @inline
 def _fill_between(toggles: ndarray, box: Box, canvas: ndarray) -> None:
-    """Set each pixel that has an odd number of toggles at or before it in its row, and clear the toggles."""
-    for row in range(np.uint64(box[0]), np.uint64(box[1])):
-        carry = NO_BITS
-        for word in range(np.uint64(box[2]), np.uint64(box[3])):
-            bits = toggles[row, word]
-            for doubling in range(6):
-                bits ^= bits << np.uint64(1 << doubling)
-            bits ^= carry
-            carry = ALL_BITS if bits >> np.uint64(63) else NO_BITS
-            toggles[row, word] = NO_BITS
+    """Set each pixel that has an odd number of edges before it in its row, and clear the toggles.
+
+    An edge has toggled the rest of its own word, so only what carries over to the next words is left.
+    """
+    for word in range(np.uint64(box[2]), np.uint64(box[3])):
+        for row in range(np.uint64(box[0]), np.uint64(box[1])):
+            bits, toggles[row, word] = toggles[row, word], NO_BITS
             canvas[row, word] |= bits
+            if word + ONE_BIT < np.uint64(box[3]):
+                toggles[row, word + ONE_BIT] ^= NO_BITS - (bits >> np.uint64(63))
 
 
 @step
@@ -68,30 +67,28 @@ def paint_inside(work: Scratch, paths: int, scale: float, toggles: ndarray, canv
     """Set the pixels whose centres are inside a polygon. `scale` is pixels to a unit; `toggles` is blank."""
     xy, side = work.xy, len(canvas)
     middle = side / 2 - 0.5
-    box = polygon = nothing = (side, 0, side, 0)
+    box, north, south, west, east = (side, 0, side, 0), side, 0, np.inf, -np.inf
     for path in range(paths):
         if work.path_kinds[path] < SHELL:
             continue
         first = work.path_starts[path]
-        ay = middle - xy[first, 1] * scale
+        ax, ay = middle + xy[first, 0] * scale, middle - xy[first, 1] * scale
         a_row = _clamp(np.ceil(ay), side)
         for v in range(np.uint64(first + 1), np.uint64(work.path_starts[path + 1])):
-            by = middle - xy[v, 1] * scale
+            bx, by = middle + xy[v, 0] * scale, middle - xy[v, 1] * scale
             b_row = _clamp(np.ceil(by), side)
             if a_row != b_row:
-                before = xy[v - np.uint64(1), 0]
-                ax, slope = middle + before * scale, (xy[v, 0] - before) * scale / (by - ay)
-                top, bottom = min(a_row, b_row), max(a_row, b_row)
-                word = first_word = _clamp(np.ceil(ax + (top - ay) * slope), side) >> 6
+                top, bottom, slope = min(a_row, b_row), max(a_row, b_row), (bx - ax) / (by - ay)
                 for row in range(top, bottom):
                     column = _clamp(np.ceil(ax + (row - ay) * slope), side)
-                    word = column >> 6
-                    toggles[np.uint64(row), np.uint64(word)] ^= ONE_BIT << np.uint64(column & 63)
-                polygon = union(polygon, (top, bottom, min(word, first_word), max(word, first_word) + 1))
-            ay, a_row = by, b_row
-        if path + 1 == paths or work.path_kinds[path + 1] != HOLE:
+                    toggles[np.uint64(row), np.uint64(column >> 6)] ^= ALL_BITS << np.uint64(column & 63)
+                north, south = min(north, top), max(south, bottom)
+                west, east = lesser(west, lesser(ax, bx)), greater(east, greater(ax, bx))
+            ax, ay, a_row = bx, by, b_row
+        if north < south and (path + 1 == paths or work.path_kinds[path + 1] != HOLE):
+            polygon = north, south, _clamp(west - 1, side) >> 6, (_clamp(east + 2, side) >> 6) + 1
             _fill_between(toggles, polygon, canvas)
-            box, polygon = union(box, polygon), nothing
+            box, north, south, west, east = union(box, polygon), side, 0, np.inf, -np.inf
     return box
 
 

@@ -197,11 +197,13 @@ class NearbyEncoder(LayerEncoder):
         numbers = index.in_order(own[1])
 
         def work(start: int, stop: int) -> None:
-            covers = np.empty((len(layer.names), len(radii), *disc.shape), np.uint64)
+            covers = np.empty((len(layer.names), len(radii), disc.size), np.uint64)
             tallies = np.zeros((len(layer.names), 1 + 3 * len(radii)))
             room = tallies, np.empty(len(radii)), blank_canvases(len(disc)), covers
             places = x, y, own[0], rows[start:stop]
-            surroundings(*objects, places, radii, self.reach_, disc, index.scratch(numbers), room, out)
+            surroundings(
+                *objects, places, radii, self.reach_, disc.ravel(), index.scratch(numbers), room, out
+            )
 
         map_ranges(work, len(rows), self.n_jobs, grain=32)
 

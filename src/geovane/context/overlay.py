@@ -102,7 +102,8 @@ class OverlayEncoder(LayerReader):
             overlay.fill(shapes, (of_rows[positions], of_objects), out[positions])
             return overlay.count_uncovered(shapes)
 
-        if count := sum(map_outlines(fill, rows, self.n_jobs, nanoseconds_per_row=15_000)):
+        nanoseconds = 40_000 if rows.locations.xy is None else 5_000
+        if count := sum(map_outlines(fill, rows, self.n_jobs, nanoseconds_per_row=nanoseconds)):
             warn(CountWarning(count, _OUTSIDE_EXTENT))
         return out
 

@@ -42,11 +42,11 @@ _HIDDEN = (
 
 @dataclass(frozen=True)
 class _Fingerprints:
-    """The centroid and the spread of a layer's objects, in its CRS, with a slot for each in a hash table."""
+    """The centroid and the spread of a layer's objects, in its CRS, and each one's cell in a fine grid."""
 
     prints: np.ndarray
     tolerance: float
-    slots: np.ndarray
+    cells: np.ndarray
 
     @classmethod
     def of(cls, layer: Layer) -> "_Fingerprints":
@@ -54,7 +54,7 @@ class _Fingerprints:
             prints = _prints(layer.outlines)
             size = float(np.abs(prints).max(initial=1e-100)) if layer.planar else 0.0
             tolerance = 2e-7 * size if layer.planar else _ROUNDING / unit_length(layer.crs)
-            return cls(prints, tolerance, _slots(prints[:, 0], prints[:, 1], tolerance))
+            return cls(prints, tolerance, _cells(prints[:, 0], prints[:, 1], tolerance))
 
         return layer._once("_fingerprints", build)
 
@@ -72,9 +72,11 @@ class _Fingerprints:
             outlines = outlines if same_crs(locations.crs, crs) else outlines.to_crs(locations.crs, crs)
             wanted = _prints(outlines)[:, : 3 if match == "shape" else 2]
         wanted, marks = np.nan_to_num(wanted, nan=1e12, posinf=1e12, neginf=1e12), np.zeros(_SLOTS, bool)
-        for east, north in self.tolerance * np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)]):
-            marks[_slots(wanted[:, 0] + east, wanted[:, 1] + north, self.tolerance)] = True
-        near = np.flatnonzero(marks[self.slots])
+        east, north = self.tolerance * np.array([[-1, -1, 1, 1], [-1, 1, -1, 1]])[..., None]
+        cells = _cells(wanted[:, 0] + east, wanted[:, 1] + north, self.tolerance).ravel()
+        marks[cells & (_SLOTS - 1)] = True
+        near = np.flatnonzero(marks[self.cells & (_SLOTS - 1)])  # A quick sieve, before the exact one.
+        near = near[pd.Series(self.cells[near]).isin(cells).to_numpy()]
         # A tree is slow on a pile of equal points, so each is entered once.
         prints, first = np.unique(self.prints[near, : wanted.shape[1]], axis=0, return_index=True)
         gaps, found = cKDTree(prints).query(wanted, 2, p=np.inf, distance_upper_bound=self.tolerance)
@@ -91,9 +93,9 @@ def _prints(outlines: Outlines) -> np.ndarray:
     return centroids(kernel_view(outlines.xy), *path_arrays(outlines))
 
 
-def _slots(x: np.ndarray, y: np.ndarray, tolerance: float) -> np.ndarray:
+def _cells(x: np.ndarray, y: np.ndarray, tolerance: float) -> np.ndarray:
     column, row = (np.floor(np.clip(axis / (2 * tolerance), -1e15, 1e15)).astype(np.int64) for axis in (x, y))
-    return (column * 1_299_721 + row) & (_SLOTS - 1)
+    return column * 1_299_721 + row
 
 
 def choose_match(
