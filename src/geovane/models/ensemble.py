@@ -16,6 +16,8 @@ from geovane.models.members import Examples, Member, Recipe
 from geovane.models.probabilities import Probabilities
 
 _BOOSTED_CLASSES = 10  # Boosting grows a tree for each class in each round.
+# Later rows share the luck of one or two periods, so for classes each says less than a row held out alone.
+_LATER_WEIGHT = 0.1
 _LOGISTIC_CLASSES = 50  # Its cost grows with their square, since kriging gives each class a feature.
 
 
@@ -31,15 +33,20 @@ class Outcomes:
     def amounts(self) -> np.ndarray | None:
         return None if self.n_classes else self.values
 
-    def weights_of(self, rows: np.ndarray) -> np.ndarray:
-        return np.ones(len(rows)) if self.weights is None else self.weights[rows] / self.weights[rows].mean()
+    def weights_of(self, rows: np.ndarray, ahead: np.ndarray | float = 0) -> np.ndarray:
+        """Some rows' weights, given how far past the last training date they lie."""
+        weights = (
+            np.ones(len(rows)) if self.weights is None else self.weights[rows] / self.weights[rows].mean()
+        )
+        return weights * np.where(ahead, _LATER_WEIGHT, 1) if self.n_classes else weights
 
     def examples(self, design: Design, rows: np.ndarray, columns: np.ndarray, corrects: bool) -> Examples:
         target = self.values[rows]
         if not self.n_classes:
             target = target - design.start(corrects)[rows]
             target = np.clip(target, *fences(target))
-        weights = None if self.weights is None else self.weights_of(rows)
+        ahead = design.ahead[rows]
+        weights = None if self.weights is None and not ahead.any() else self.weights_of(rows, ahead)
         return Examples(design.features[np.ix_(rows, columns)], target, weights, self.n_classes)
 
 

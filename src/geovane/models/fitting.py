@@ -23,8 +23,6 @@ from geovane.validation.training import Training
 
 _LEAST_WEIGHT = 0.04  # A member with less isn't worth its time and its size.
 _MOST_TESTED = 30_000
-# Later rows share the luck of one or two periods, so for classes each says less than a row held out alone.
-_LATER_WEIGHT = 0.1
 
 Plan = list[Recipe]
 Calibrate = Callable[[HeldOut, Weights, Plan, Design], Intervals | Probabilities]
@@ -96,7 +94,4 @@ class Fitting:
                 f"({self.training.lends.sum():,} sample(s)), so no error could be measured."
             )
         rows, evidence = np.concatenate([one[0] for one in found]), Evidence.join([one[1] for one in found])
-        weights = self.outcomes.weights_of(rows)
-        if self.outcomes.n_classes:
-            weights = weights * np.where(evidence.ahead > 0, _LATER_WEIGHT, 1)
-        return HeldOut(evidence, self.outcomes.values[rows], weights)
+        return HeldOut(evidence, self.outcomes.values[rows], self.outcomes.weights_of(rows, evidence.ahead))

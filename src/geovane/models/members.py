@@ -175,7 +175,13 @@ class Recipe:
             tol=0,
             random_state=0,
         )
-        checks = {"X_val": held_out.features, "y_val": held_out.target} if stops and held_out else {}
+        checks = {}
+        if stops and held_out:
+            checks = {
+                "X_val": held_out.features,
+                "y_val": held_out.target,
+                "sample_weight_val": held_out.weights,
+            }
         model.fit(examples.features, examples.target, examples.weights, **checks)
         if stops:
             self.rounds = max(round(1 / rate), round(1.1 * np.argmax(model.validation_score_)))
