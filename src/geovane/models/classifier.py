@@ -131,4 +131,4 @@ class GeoClassifier(ClassifierMixin, GeoModel):
         )
         shares = weights.shares * (raw if raw.any() else 1)
         long_run = Weights(shares / shares.sum(axis=1, keepdims=True), weights.halfway)
-        return Probabilities.fit(held_out, weights, long_run, self.class_shares_, span)
+        return Probabilities.fit(held_out, weights, long_run, self.class_shares_, span * raw.any())

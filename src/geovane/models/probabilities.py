@@ -17,7 +17,7 @@ class Probabilities:
 
     The temperature rises with distance and with the time ahead, as far as held-out rows show that it should.
     Ahead in time, the blend also gives way to the members that ignore dates, as an autoregressive process
-    returns to its mean.
+    returns to its mean. The biases and the sharpness that were fitted to the blend fade with it.
     """
 
     log_shares: np.ndarray
@@ -47,10 +47,13 @@ class Probabilities:
             chances = _faded(evidence, members, long_run, span / 2**halvings)[rows, target]
             return (halvings - 4) ** 2 / 4 - np.sum(weights * np.log(chances + FLOOR * shares[target]))
 
-        memory = span / 2 ** min(range(-4, 9), key=surprise) if span else 1.0
+        memory = span / 2 ** min(range(-4, 9), key=surprise) if span else np.inf
         units = evidence.far, 1.0 if current.all() else float(np.median(evidence.ahead[~current[:, 0]]))
         lifts = _lifts(_faded(evidence, members, long_run, memory), log_shares)
-        signals, firmness = _remoteness(evidence, *units), np.append(3.0, np.full(len(shares) + 2, 10.0))
+        signals, firmness = (
+            _remoteness(evidence, *units, memory),
+            np.append(3.0, np.full(len(shares) + 2, 10.0)),
+        )
 
         def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
             sharpness = np.exp(np.einsum("ij,j->i", signals, values[:3]))
@@ -69,9 +72,11 @@ class Probabilities:
 
     def apply(self, evidence: Evidence, members: Weights, trust: np.ndarray) -> np.ndarray:
         """(n, classes). Where `trust` falls from 1 to 0, they fall back to the classes' shares."""
-        sharpness = trust * np.exp(np.einsum("ij,j->i", _remoteness(evidence, *self.units[:2]), self.terms))
+        signals = _remoteness(evidence, *self.units)
+        sharpness = trust * np.exp(np.einsum("ij,j->i", signals, self.terms))
         lifts = _lifts(_faded(evidence, members, self.long_run, self.units[2]), self.log_shares)
-        return softmax(self.log_shares + trust[:, None] * self.biases + sharpness[:, None] * lifts, axis=1)
+        biases = trust[:, None] * signals[:, :1] * self.biases
+        return softmax(self.log_shares + biases + sharpness[:, None] * lifts, axis=1)
 
 
 def _faded(evidence: Evidence, members: Weights, long_run: Weights, memory: float) -> np.ndarray:
@@ -83,7 +88,7 @@ def _lifts(chances: np.ndarray, log_shares: np.ndarray) -> np.ndarray:
     return np.log(chances + FLOOR * np.exp(log_shares)) - log_shares
 
 
-def _remoteness(evidence: Evidence, far: float, later: float) -> np.ndarray:
-    """1, then distance and time ahead, each from 0 down to -1."""
+def _remoteness(evidence: Evidence, far: float, later: float, memory: float) -> np.ndarray:
+    """The freshness of the recent past, from 1 to 0; then distance and time ahead, each from 0 to -1."""
     parts = evidence.distance / far, evidence.ahead / later
-    return np.column_stack([np.ones(len(evidence.ahead)), *(1 / (1 + part) - 1 for part in parts)])
+    return np.column_stack([np.exp(-evidence.ahead / memory), *(1 / (1 + part) - 1 for part in parts)])
