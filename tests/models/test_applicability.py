@@ -64,8 +64,9 @@ def test_text_gaps_and_named_weights(make_table, tmp_path):
         "one": np.ones(41),
     }
     area = gv.Applicability(5, {"rain": 1, "soil": 1, "one": 1}).fit(make_table(known))
+    assert np.isnan(area.transform(make_table(known))[:, 0]).tolist() == [False] * 40 + [True]
     gv.save(area, tmp_path / "area.gvn")
-    new = {"soil": ["clay", "sand", "clay", "clay"], "rain": [0.2, 0.2, np.nan, 1e300], "one": [1.0] * 4}
+    new = {"soil": ["clay", "sand", "sand", "clay"], "rain": [0.2, 0.2, np.nan, 1e300], "one": [1.0] * 4}
     assert gv.load(tmp_path / "area.gvn").applicable(make_table(new)).tolist() == [True, False, False, False]
 
 

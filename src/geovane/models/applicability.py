@@ -91,7 +91,7 @@ class Applicability(TransformerMixin, BaseEstimator):
         self.plans_ = {
             name: ColumnPlan.fit(table, [name], np.ones(len(table), bool))
             for name in weights
-            if kind_of(table, name) != "number"
+            if kind_of(table, name)[0] != "number"
         }
         blocks = self._blocks(table)
         features = np.hstack(blocks)
