@@ -1,6 +1,6 @@
 """Whether a model's intervals and probabilities hold."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -17,7 +17,8 @@ def calibration(assessment: "Assessment") -> Figure:
     from geovane.models.assessment import LEVELS
 
     figure = Figure((5, 4.6), layout="constrained")
-    ax, amounts, drawn = figure.subplots(), assessment.trials[0].intervals is not None, []
+    ax, amounts = figure.subplots(), assessment.trials[0].intervals is not None
+    drawn: list[Any] = []
     for trial, colour in zip(assessment.trials, _COLOURS, strict=False):
         points = (
             (LEVELS, trial.coverage) if amounts else trial.reliability[["predicted", "observed"]].to_numpy().T
