@@ -280,7 +280,7 @@ def commands(job, folder):
     return [
         ["train", *fit, "-o", model],
         ["apply", model, table, *layer, "-o", output],
-        ["map", model, *layer, "-o", folder / "map.tif"],
+        ["map", model, *layer, "--region", "15.8,47.8,16.2,48.2", "-o", folder / "map.tif"],
     ]
 
 

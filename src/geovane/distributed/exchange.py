@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from geovane._core.arrays import by_label as by_label
 from geovane.distributed.tasks import Later, fetch, keep, later
 
 # A chunk's address is the number of the partition that it came from, and a label, such as its tile.

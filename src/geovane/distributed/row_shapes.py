@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geovane._core.arrays import sample
+from geovane._core.arrays import by_label, sample
 from geovane._core.earth.locations import Locations
 from geovane._core.inputs.reader import LocationReader, Rows
 from geovane._core.inputs.table import Table
 from geovane.context.own_objects import choose_match, possible_twins
-from geovane.distributed.exchange import Mail, by_label, exchange
+from geovane.distributed.exchange import Mail, exchange
 from geovane.distributed.layer import PartitionedLayer, joined
 from geovane.distributed.places import Places
 from geovane.distributed.tasks import Later, compute, fetch, keep, later
