@@ -146,7 +146,8 @@ def gaussian():
         )
         times.append(seconds)
     print(
-        f"Gaussian density, 80,000 rows in 3 km: {times[1] * 1e3:.0f} ms, {times[1] / times[0]:.1f} times 8,000's (target 20)"
+        f"Gaussian density, 80,000 rows in 3 km: {times[1] * 1e3:.0f} ms, "
+        f"{times[1] / times[0]:.1f} times as long as 8,000 (target 20)"
     )
 
 

@@ -17,7 +17,7 @@ def signature(obj):
         for one in inspect.signature(obj).parameters.values()
         if one.name != "self"
     ]
-    return str(inspect.Signature(parameters))
+    return re.sub(r"<function (\w+) at \w+>", r"\1", str(inspect.Signature(parameters)))
 
 
 def parameter_lines(body):

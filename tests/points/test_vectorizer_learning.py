@@ -1,5 +1,6 @@
 """What GeoVectorizer learns from other rows, and what it keeps from each."""
 
+import geopandas
 import numpy as np
 import pandas as pd
 import pytest
@@ -201,3 +202,17 @@ def test_rows_that_see_nothing_are_marked_and_lie_among_the_others():
     features = gv.GeoVectorizer(time="day").fit_transform(X, y + 1000)
     np.testing.assert_array_equal(features["past_missing"], X["day"] == 0)
     assert (features[["kriging_estimate", "time_level", "last_value"]] - 1000).abs().max(axis=None) < 6
+
+
+def test_of_a_wide_layer_the_features_that_explain_the_target_are_kept():
+    homes, objects = town(600), town(900, seed=0).sample(frac=1, random_state=1) + 3e-4
+    shapes = geopandas.GeoSeries.from_xy(objects["lon"], objects["lat"], crs=4326)
+    layer = gv.Layer(shapes, [f"kind{at % 30}" for at in range(900)], extent=(9, 59, 11, 61))
+    nearby = gv.NearbyEncoder(layer).set_output(transform="pandas").fit_transform(homes)
+    y = np.log1p(nearby["kind7_distance"]) + np.random.default_rng(0).normal(0, 0.1, 600)
+    encoder = gv.GeoVectorizer(layer, max_layer_features=3)
+    features = encoder.fit_transform(homes, y)
+    kept = features.filter(regex="^kind").columns
+    assert len(kept) == 3
+    assert "kind7_distance" in kept
+    pd.testing.assert_frame_equal(encoder.transform(homes), features)

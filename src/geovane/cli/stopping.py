@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 
 @contextmanager
@@ -19,10 +19,13 @@ def stopping_cleanly() -> Iterator[None]:
 
     def stop_again(lost: "sys.UnraisableHookArgs") -> None:
         """Python drops what is raised inside a finalizer or a callback from C, of which Numba has many."""
-        if isinstance(lost.exc_value, _Stopped):
-            threading.Timer(0.001, signal.raise_signal, [lost.exc_value.args[0] - 128]).start()
-        else:
+        if not isinstance(lost.exc_value, _Stopped):
             hook(lost)
+            return
+        while True:
+            with suppress(_Stopped):  # On a busy machine the signal can come back before this hook has ended.
+                threading.Timer(0.05, signal.raise_signal, [lost.exc_value.args[0] - 128]).start()
+                return
 
     numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
     # nohup, for one, asks that a signal be ignored.

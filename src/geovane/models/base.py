@@ -33,6 +33,9 @@ if TYPE_CHECKING:
 _CANDIDATES = 200  # The nearest rows, among which the heaviest are sought.
 _BATCH = 2**21  # Features, or members' outputs, that are held at once.
 
+# An OpenStreetMap extract gives thousands, on which a fit would take many minutes.
+_MOST_LAYER_FEATURES = 40
+
 
 class GeoModel(HoldsRasters, GeoEstimator):
     """A subclass reads the target, calibrates a blend, and says what a prediction consists of."""
@@ -94,7 +97,9 @@ class GeoModel(HoldsRasters, GeoEstimator):
         shared = {
             name: getattr(self, name) for name in ("groups", "time", "gap", "location", "crs", "n_jobs")
         }
-        vectorizer = GeoVectorizer(self.layers, target_type=self._target_type, **shared)
+        vectorizer = GeoVectorizer(
+            self.layers, max_layer_features=_MOST_LAYER_FEATURES, target_type=self._target_type, **shared
+        )
         encoded, training = vectorizer._fit_encode(table, y, sample_weight)
         outcomes, first = self._outcomes(training), encoded.places[0]
         layout = Layout.of(vectorizer, encoded, outcomes.amounts, training.lends, self.n_jobs)

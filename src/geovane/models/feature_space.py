@@ -95,6 +95,11 @@ class _Search:
         variances, self.axes = np.linalg.eigh(some.T @ some)
         self.points, self.tree = points, cKDTree(points @ self.axes, balanced_tree=False, compact_nodes=False)
         self.by_tree = variances.sum() ** 2 <= _TREE_DIMENSIONS * (variances @ variances)
+        if not self.by_tree and len(points) > _SAMPLE:
+            # Smooth functions of a place lie on a surface, however many axes that takes. A tree follows it.
+            trial = sample(len(points), 32)
+            spread = np.sqrt(variances.sum() / len(some))
+            self.by_tree = np.median(self.nearest(points[trial], 1, own=trial)) < 0.2 * spread
 
     def nearest(self, queries: np.ndarray, n_jobs: int | None, own: np.ndarray | None = None) -> np.ndarray:
         """The distance to the nearest point, other than each query's `own`."""

@@ -8,7 +8,7 @@ from sklearn.base import TransformerMixin, clone
 
 from geovane._core.base import GeoEncoder
 from geovane._core.catalogue import saved
-from geovane._core.errors import check_flag, check_state
+from geovane._core.errors import check_flag, check_state, check_whole
 from geovane._core.inputs.reader import Rows
 from geovane._core.inputs.table import Table
 from geovane._core.inputs.target import read_target, refuse_giveaway
@@ -51,6 +51,9 @@ class GeoVectorizer(HoldsRasters, GeoEncoder):
     layers : Layer, Raster or a list of them, default=()
         A layer adds the features of `NearbyEncoder` and, for shapes, of `OverlayEncoder`. A raster adds
         those of `RasterEncoder`. Only the features that vary over the training rows are kept.
+    max_layer_features : int, optional
+        With `y`, keep at most so many of the vector layers' features: those that together explain most of
+        the target. An OpenStreetMap extract gives thousands. By default, all are kept.
     column_encoder : transformer, optional
         Encodes the other columns in place of `ColumnEncoder`, as skrub's `TableVectorizer` does.
     use_location : bool, default=True
@@ -99,6 +102,7 @@ class GeoVectorizer(HoldsRasters, GeoEncoder):
         self,
         layers: "AnyLayer | Sequence[AnyLayer]" = (),
         *,
+        max_layer_features: int | None = None,
         column_encoder: TransformerMixin | None = None,
         use_location: bool = True,
         cv: CV = None,
@@ -111,6 +115,7 @@ class GeoVectorizer(HoldsRasters, GeoEncoder):
         n_jobs: int | None = None,
     ) -> None:
         self.layers = layers
+        self.max_layer_features = max_layer_features
         self.column_encoder = column_encoder
         self.use_location = use_location
         self.cv = cv
@@ -199,8 +204,10 @@ class GeoVectorizer(HoldsRasters, GeoEncoder):
             fit_measures(reading, used_rows(training), labels, layers, training.target) if located else []
         )
         splits = None if self.cv is None else read_splits(self.cv, table.native, y, training.view)
+        most = self.max_layer_features
+        most = None if most is None else check_whole(most, "max_layer_features", 1, 10**9)
         settled, reading = fit_parts(
-            training, reading, measures, self.inputs_.amount_names(self.plan_), splits
+            training, reading, measures, self.inputs_.amount_names(self.plan_), splits, most
         )
         self.parts_ = [part for part, _ in settled]
         own, names = self._fit_own_columns(table, others, reading.values, y)

@@ -13,7 +13,7 @@ from geovane.vectorizer.measures import Measure, measure
 from geovane.vectorizer.neighbourhood import Kriged, Neighbours
 from geovane.vectorizer.part import Part, Reading, Settled
 from geovane.vectorizer.past import History, RecentDensity, has_history
-from geovane.vectorizer.screening import screened
+from geovane.vectorizer.screening import screened, strongest_of_layers
 from geovane.vectorizer.targets import CodeEffects, Effects, Trend, class_endings, opening_amount
 
 
@@ -23,10 +23,13 @@ def fit_parts(
     measures: list[Measure],
     amount_names: list[str],
     splits: Splits | None,
+    most_of_layers: int | None,
 ) -> tuple[list[Settled], Reading]:
     """All parts in the output's order, each with its columns. Without `measures`, none uses a place."""
     n_own, used = reading.covariates.shape[1], used_rows(training)
     settled, reading = measure(measures, reading, used)
+    if most_of_layers is not None:
+        settled = strongest_of_layers(settled, training, most_of_layers)
     # Which columns there are must not depend on targets that `cv` or `time` hides from some rows.
     adapts = training.target is not None and not splits and training.view.time is None
     places = range(len(reading.places) if measures else 0)

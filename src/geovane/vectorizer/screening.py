@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from geovane._core.arrays import sample
 from geovane.validation.training import Training
-from geovane.vectorizer.measures import Coordinates
+from geovane.vectorizer.measures import Coordinates, Encoding
 from geovane.vectorizer.neighbourhood import ESTIMATES, Kriged, Neighbours
 from geovane.vectorizer.part import Part, Reading, Settled, varies
 from geovane.vectorizer.targets import Effects, Trend, averaged
@@ -16,6 +17,7 @@ _SAMPLE = 20_000
 _FOR_AXES, _FOR_DEPARTURES = 0.01, 0.25
 _RELATED = 0.1  # The correlation that a neighbours' mean needs with what the trend leaves.
 _CLEARLY = 3.0  # Standard errors.
+_SELECTION_ROWS, _ROWS_PER_COLUMN = 2500, 10
 _FEWEST_ROWS = 100  # Fewer can't show that anything is noise.
 
 
@@ -39,6 +41,35 @@ def screened(settled: list[Settled], training: Training, reading: Reading) -> li
             if part.place == kriged.place:
                 settled[at] = _screen(part, columns, rows, left, explained)
     return settled
+
+
+def strongest_of_layers(settled: list[Settled], training: Training, most: int) -> list[Settled]:
+    """The parts with at most so many columns from vector layers, by forward selection on their ranks."""
+    wide = [
+        at
+        for at, (part, _) in enumerate(settled)
+        if isinstance(part, Encoding) and hasattr(part.encoder, "layer")
+    ]
+    sizes = [len(settled[at][1]) for at in wide]
+    if sum(sizes) <= most or not training.target:
+        return settled
+    rows = np.flatnonzero(training.lends)[sample(int(training.lends.sum()), _SELECTION_ROWS)]
+    left = averaged(replace(training.target, values=training.target.values[rows]))
+    left = left - left.mean(axis=0) if left.size else np.linspace(-1, 1, len(rows))[:, None]
+    ranks = np.vstack([pd.DataFrame(settled[at][1][:, rows].T).rank().to_numpy(np.float32).T for at in wide])
+    ranks -= ranks.mean(axis=1, keepdims=True)
+    # The floor keeps a column that is nearly constant, or nearly explained, from fitting a few rows' noise.
+    floor, kept = 0.05 * len(rows) ** 3 / 12, np.zeros(len(ranks), bool)
+    matches, squares = ranks @ left.astype(np.float32), np.einsum("ij,ij->i", ranks, ranks)
+    basis = np.empty((0, len(rows)), np.float32)
+    for _ in range(min(most, max(len(rows) // _ROWS_PER_COLUMN, 1))):
+        best = np.argmax(np.where(kept, -1, (matches**2).sum(axis=1) / (squares + floor)))
+        new = ranks[best] - (basis @ ranks[best]) @ basis
+        new /= max(np.linalg.norm(new), 1e-9)
+        shares, basis, kept[best] = ranks @ new, np.vstack([basis, new]), True
+        matches, squares = matches - np.outer(shares, new @ left), np.maximum(squares - shares**2, 0)
+    chosen = dict(zip(wide, np.split(kept, np.cumsum(sizes)[:-1]), strict=True))
+    return [_keeping(*pair, chosen[at].tolist()) if at in chosen else pair for at, pair in enumerate(settled)]
 
 
 def _explained(kriged: Kriged, columns: np.ndarray, targets: np.ndarray, left: np.ndarray) -> float:
