@@ -8,7 +8,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import shapely
 
 import geovane as gv
 from benchmarks.bench_points import prices
@@ -16,13 +15,11 @@ from benchmarks.harness import best_time, clustered
 
 
 def jobs():
-    places, rng = clustered(100_000), np.random.default_rng(0)
+    places = clustered(100_000)
     kriging = gv.KrigingEncoder(n_jobs=1).fit(places[:50_000], prices(places[:50_000]))
-    shapes = shapely.buffer(shapely.points(rng.uniform(0, 100, (20_000, 2))), 2, quad_segs=3)
     return {
         "Ten nearest neighbours": lambda: gv.NeighborEncoder(n_jobs=1).fit_transform(places),
         "Kriging new rows": lambda: kriging.transform(places[50_000:]),
-        "MPP of polygons": lambda: gv.MPPEncoder(crs="planar", n_jobs=1).fit_transform(shapes),
     }
 
 

@@ -15,3 +15,13 @@ def survey(x: ndarray, y: ndarray, most_x: float, most_y: float, present: ndarra
         diagonal[i] = abs(x[i] - y[i]) < 1e-6
         outside += whole & ((abs(x[i]) > most_x) | (abs(y[i]) > most_y))
     return outside
+
+
+@kernel(fastmath={"nnan", "nsz", "reassoc"})
+def extent(x: ndarray, y: ndarray) -> tuple[float, float, float, float]:
+    """West, south, east and north of some points, in one pass where NumPy would take four."""
+    west, south, east, north = x[0], y[0], x[0], y[0]
+    for i in range(len(x)):
+        west, east = x[i] if x[i] < west else west, x[i] if x[i] > east else east
+        south, north = y[i] if y[i] < south else south, y[i] if y[i] > north else north
+    return west, south, east, north

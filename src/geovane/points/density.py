@@ -133,12 +133,13 @@ class DensityEncoder(RowLearner):
         return without_own(self._counter.sums(self.points_, xyz, batch.view, self.n_jobs), batch.view)
 
     def _learn_and_encode(self, observations: Observations) -> np.ndarray:
-        self._learn(observations)
-        if (view := observations.view).time is not None or view.group is not None:
-            return self._encode(observations)
-        return without_own(
-            self._counter.sums(self.points_, self.points_.cloud.tree(self.n_jobs), view, self.n_jobs), view
-        )
+        self.points_, order = ObservedPoints.of(observations, self.n_jobs)
+        cloud, view = self.points_.cloud, observations.view.take(order)
+        queries = cloud.tree(self.n_jobs) if view.time is None and view.group is None else cloud.xyz
+        features = without_own(self._counter.sums(self.points_, queries, view, self.n_jobs), view)
+        if view.time is not None:
+            features[order] = features.copy()
+        return features
 
     @property
     def _counter(self) -> "RadiusCounter":

@@ -7,6 +7,7 @@ a window is counted as if there were no time; only those at its two ends are tes
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from geovane._core.arrays import by_label, kernel_array
 from geovane._core.earth.point_tree import GAUSSIAN_REACH, PointTree
@@ -33,7 +34,10 @@ def visible_sums(
     lows, highs = _ranges(points, view, windows)
     own = np.full(len(view), -2, np.int32) if view.group is None else np.where(view.group < 0, -2, view.group)
     sums = np.zeros((len(reaches), len(windows), len(view)), np.int64)
-    batches = [rows for _, rows in by_label(np.searchsorted(edges[1:-1], lows, "right"))]
+    if themselves := xyz is points.cloud.xyz:
+        batches = [np.arange(*span) for span in pairwise(edges)]
+    else:
+        batches = [rows for _, rows in by_label(np.searchsorted(edges[1:-1], lows, "right"))]
     inner_jobs = n_jobs if len(batches) == 1 else 1
 
     def add_slab(at: int, asking: PointTree, rows: np.ndarray, high: np.ndarray, reach: float) -> np.ndarray:
@@ -53,8 +57,8 @@ def visible_sums(
         return found
 
     def work(start: int, stop: int) -> None:
-        for batch in batches[start:stop]:
-            asking = PointTree.build(xyz[:, batch], inner_jobs)
+        for number, batch in enumerate(batches[start:stop], start):
+            asking = slabs[number][0] if themselves else PointTree.build(xyz[:, batch], inner_jobs)
             rows = batch[asking.rows]
             for r, w in np.ndindex(sums.shape[:2]):
                 high, reach = highs[w][rows], reaches[r] * (GAUSSIAN_REACH if smooth else 1.0)
@@ -72,11 +76,9 @@ def _ranges(
     if points.times is None:
         return np.zeros(len(view), np.int64), [np.full(len(view), len(points))]
     ages, cutoffs = -points.times, -view.cutoff
-    order = np.argsort(cutoffs)  # A search for values in order stays in the cache.
-    ends = np.empty((1 + len(windows), len(view)), np.int64)
-    for end, window in zip(ends, [0.0, *windows], strict=True):
-        end[order] = np.searchsorted(ages, cutoffs[order] + window, "right")
-    return ends[0], list(ends[1:])
+    number, distinct = pd.factorize(cutoffs, sort=True)  # Dates repeat, and a search in order is faster.
+    ends = [np.searchsorted(ages, distinct + window, "right")[number] for window in (0.0, *windows)]
+    return ends[0], ends[1:]
 
 
 def _slabs(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from geovane._core.arrays import kernel_array
 from geovane._core.catalogue import saved
@@ -40,7 +41,7 @@ class ObservedPoints:
     def of(cls, observations: Observations, n_jobs: int | None) -> tuple["ObservedPoints", Any]:
         """The points, and the index that puts the observations in their order."""
         view, frame = observations.view, LocalFrame.around(observations.locations)
-        order = slice(None) if view.time is None else np.argsort(-view.time, kind="stable")
+        order = slice(None) if view.time is None else _latest_first(view.time)
         x, y = (axis[order] for axis in observations.locations.points)
         xyz, view = frame.space(x, y, n_jobs), view.take(order)
         return cls(
@@ -63,3 +64,9 @@ class ObservedPoints:
         cutoffs = None if self.times is None else view.cutoff
         chords, found = vars(self)["_visible"].nearest(queries.xyz, k, cutoffs, view.group, n_jobs)
         return chords[back], found[back]
+
+
+def _latest_first(times: np.ndarray) -> np.ndarray:
+    # Dates repeat, and NumPy sorts short integers by radix, several times faster than floats.
+    number, distinct = pd.factorize(-times, sort=True)
+    return np.argsort(number.astype(np.min_scalar_type(len(distinct))), kind="stable")

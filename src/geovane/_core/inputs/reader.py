@@ -22,7 +22,7 @@ from geovane._core.inputs.sources import (
     read_source,
 )
 from geovane._core.inputs.table import Table
-from geovane._kernels.survey import survey
+from geovane._kernels.survey import extent, survey
 
 _NO_LOCATION = "had no location (missing, empty, or a placeholder such as (0, 0) far from the data)."
 _LEFT_EMPTY = "Such rows take no part in fitting, and their features are missing."
@@ -276,7 +276,9 @@ def _check_on_earth(locations: Locations, present: np.ndarray) -> None:
 def _extent(locations: Locations) -> tuple[float, ...] | None:
     if not len(locations):
         return None
-    west, south, east, north = locations.xy * 2 if locations.xy else locations.bounds.T
+    if locations.xy:
+        return extent(*map(kernel_view, locations.xy))
+    west, south, east, north = locations.bounds.T
     return float(west.min()), float(south.min()), float(east.max()), float(north.max())
 
 
