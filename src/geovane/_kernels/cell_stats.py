@@ -4,6 +4,27 @@ import numpy as np
 from numpy import ndarray
 
 from geovane._kernels.jit import kernel
+from geovane._kernels.keys import mix
+
+
+@kernel()
+def number_cells(ids: ndarray, slots: ndarray, cells: ndarray, numbers: ndarray) -> int:
+    """Number the cells as they first occur, and count them. `slots` is a hash table of -1s, 2**k long.
+
+    Returns -1 if `cells` has no room for them all.
+    """
+    mask, count = len(slots) - 1, 0
+    for i in range(len(ids)):
+        slot = np.uint64(mix(ids[i]) & mask)
+        while slots[slot] >= 0 and cells[np.uint64(slots[slot])] != ids[i]:
+            slot = np.uint64((np.int64(slot) + 1) & mask)
+        if slots[slot] < 0:
+            if count == len(cells):
+                return -1
+            slots[slot], cells[count] = count, ids[i]
+            count += 1
+        numbers[i] = slots[slot]
+    return count
 
 
 @kernel()

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from geovane._core.arrays import kernel_view
+from geovane._core.arrays import kernel_array, kernel_view
 from geovane._core.inputs.target import Target
 from geovane._core.memory import allocate
 from geovane._core.outliers import NO_FENCES, Fences
-from geovane._kernels.cell_stats import add_amounts
+from geovane._kernels.cell_stats import add_amounts, number_cells
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class CellSums:
         fences: Fences = NO_FENCES,
     ) -> tuple["CellSums", np.ndarray]:
         """The sums of rows that all have a target, and the position of each row's cell."""
-        positions, cells = pd.factorize(ids, sort=True)
+        positions, cells = _numbered(ids)
         totals, values = np.empty((len(cells), n_folds, 5)), kernel_view(target.values)
         totals[:] = 0, 0, 0, np.inf, -np.inf
         squares = add_amounts(
@@ -89,3 +89,16 @@ class CellSums:
             self.squares,
         )
         return gathered, np.cumsum(first) - 1
+
+
+def _numbered(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's position among the sorted distinct cells, and those: twice as fast as pandas."""
+    numbers, count = np.empty(len(ids), np.int32), -1
+    room = 1 << min(len(ids).bit_length(), 14)  # A small table stays in the cache, and usually suffices.
+    while count < 0:
+        cells = np.empty(room, np.int64)
+        count = number_cells(kernel_array(ids, np.int64), np.full(4 * room, -1, np.int32), cells, numbers)
+        room = min(16 * room, 1 << len(ids).bit_length())
+    order, ranks = np.argsort(cells[:count]), np.empty(count, np.int64)
+    ranks[order] = np.arange(count)
+    return ranks.take(numbers), cells[order]

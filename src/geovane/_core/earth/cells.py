@@ -23,7 +23,7 @@ from geovane._kernels.cells import HILBERT_QUADRANTS, HILBERT_TURNS, geohash_ids
 from geovane._kernels.earth import MEAN_RADIUS
 
 _HEXADECIMAL = "0123456789abcdef"
-_IN_CACHE = 32_768  # Ids that are spelt as soon as they are found.
+_IN_CACHE = 131_072  # Ids that are spelt as soon as they are found.
 
 
 class CellSystem:
