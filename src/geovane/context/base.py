@@ -22,6 +22,7 @@ from geovane._kernels.layer_nearest import objects_at, outlines_at
 from geovane._kernels.pixels import count_uncovered
 from geovane.context.own_objects import Owners, choose_match, owners
 from geovane.layers import geometry as layer_geometry
+from geovane.layers.binding import listed_layers
 from geovane.layers.layer import Layer
 from geovane.layers.raster import Raster
 
@@ -201,7 +202,7 @@ def window_canvas(side: int, square: bool = False) -> np.ndarray:
 
 def as_layers(layers: Any) -> list[Any]:
     """A parameter that holds no, one or several layers and rasters."""
-    listed = [] if layers is None else list(layers) if isinstance(layers, list | tuple) else [layers]
+    listed = listed_layers(layers)
     for layer in listed:
         if not isinstance(layer, Layer | Raster):
             raise TypeError(

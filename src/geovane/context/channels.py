@@ -138,6 +138,8 @@ class ChannelEncoder(LayerEncoder):
         return map(batch, range(0, len(rows.present), size))
 
     def _read_settings(self) -> None:
+        if not self.layer.names:
+            raise ValueError("The layer has values but no classes to draw. For values, use NearbyEncoder.")
         radius = self._within_limit(self.radius, "radius")
         pixel = metres(self.pixel, "pixel", planar=self.layer.planar)
         across = 2 * radius / pixel * (1 - 1e-12)

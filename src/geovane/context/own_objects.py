@@ -112,7 +112,7 @@ def choose_match(
     if exclude_self not in ("auto", True, False):
         raise ValueError(f"exclude_self must be 'auto', True or False, not {exclude_self!r}.")
     if exclude_self != "auto":
-        return "shape" if exclude_self is True else None, []
+        return "shape" if exclude_self else None, []
     match, revealing, count = _find_match(layer, rows, y, totals)
     if match:
         warn(CountWarning(count, "had objects of their own in the layer.", _LEFT_OUT))

@@ -16,6 +16,7 @@ from geovane._core.memory import allocate
 from geovane._core.names import distinct_names
 from geovane._core.typing import ColumnNames, CRSLike, Distances
 from geovane._kernels.zonal import GREATEST, LEAST, SQUARES, SUM, WEIGHT
+from geovane.context.base import LONGEST_RADIUS
 from geovane.context.raster_sampling import Sampler
 from geovane.context.raster_zones import Discs, Polygons, Zones, cells_of
 from geovane.layers.binding import listed_layers
@@ -23,7 +24,6 @@ from geovane.layers.raster import Band, Raster, check_distinct
 
 STATS = ("mean", "std", "min", "max")
 MOST_CLASSES = 256
-LONGEST_RADIUS = 1_000_000.0
 OFF_RASTER = "lay off a raster, or where it has no data.", "Their values of its bands are missing."
 UNSEEN_CLASS = "lay on a class of a raster that fitting never met.", "It has no column of shares."
 _SUMS_AT_ONCE = 2**22  # Running totals for a batch of rows.

@@ -129,7 +129,7 @@ def _shapes(
 
 def _classes(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Each row's position among the classes, or -1. They are numbers if all can be, and otherwise text."""
-    names = column.map(lambda value: class_name(value).strip() or None, na_action="ignore")
+    names = column.map(lambda value: class_name(value) or None, na_action="ignore")
     positions, classes = pd.factorize(names.astype(object))
     are_numbers = all(re.fullmatch(r"0|-?[1-9][0-9]*", name) for name in classes)
     return positions, [int(name) if are_numbers else name for name in classes]

@@ -17,9 +17,8 @@ _CHOICES = {
     "corine-two-digit": [_TWO_DIGITS],
     "own": [],
 }
-_URBAN_FABRIC = (
-    11  # In two digits. In the rasters' codes it is sport grounds, which don't come without towns.
-)
+# In two digits. In the rasters' codes it is sport grounds, which don't come without towns.
+_URBAN_FABRIC = 11
 _LAST_ARTIFICIAL = 11  # In the rasters' codes.
 
 

@@ -7,6 +7,7 @@ from geovane._core.catalogue import saved
 from geovane._core.errors import check_whole
 from geovane._core.inputs.reader import Rows
 from geovane._core.memory import allocate
+from geovane._core.names import spaced_names
 from geovane._core.typing import ColumnNames, CRSLike
 from geovane.context.base import ExcludeSelf, LayerEncoder
 from geovane.layers.layer import Layer
@@ -94,12 +95,14 @@ class ObjectEncoder(LayerEncoder):
         width = self.n_objects_ * (len(self.layer.names) + len(_REFERENCES))
         pieces = [sparse.csr_matrix((0, width), dtype=np.float32)]
         for start in range(0, len(x), CHUNK):
-            pieces.append(self._matrix(x[start : start + CHUNK], y[start : start + CHUNK]).reshape(-1, width))
+            at = slice(start, start + CHUNK)
+            some = Rows(rows.table, rows.present, rows.locations.take(at))
+            pieces.append(self._matrix(x[at], y[at], some).reshape(-1, width))
         return sparse.csr_matrix(sparse.vstack(pieces, format="csr"))
 
-    def _matrix(self, x: np.ndarray, y: np.ndarray) -> sparse.csr_array:
+    def _matrix(self, x: np.ndarray, y: np.ndarray, rows: Rows | None = None) -> sparse.csr_array:
         """`n_objects_` rows for each place."""
-        layer, objects = self.layer, self._objects(x, y, self.n_objects_)
+        layer, objects = self.layer, self._objects(x, y, self.n_objects_, rows)
         # exp(-d / scale) is a power of exp(-d / widest), so one pass serves every scale.
         widest = _SCALES.max()
         values = planar_proximities(objects.outlines, _REFERENCES * self.radius_, widest * self.radius_)
@@ -112,7 +115,8 @@ class ObjectEncoder(LayerEncoder):
         return bag_matrix(entries.data, slots[entries.row], entries.col, shape)
 
     def _feature_names(self) -> list[str]:
-        columns = [f"is_{name}" for name in self.layer.names] + [f"mpp_{i}" for i in range(len(_REFERENCES))]
+        columns = [f"is_{name}" for name in spaced_names(self.layer.names)]
+        columns += [f"mpp_{i}" for i in range(len(_REFERENCES))]
         return [f"object_{rank}_{column}" for rank in range(self.n_objects_) for column in columns]
 
 
