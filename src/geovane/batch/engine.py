@@ -104,7 +104,7 @@ def encode(
             raise ValueError(f"The encoder {name!r} learns from a target. Name its column with target=.")
     layers = [layer for encoder in named.values() for layer in _layer_files(encoder)]
     inputs = [table, *(layer.path for layer in layers)]
-    if save and check_output(save, inputs) == Path(output).resolve():
+    if save and check_output(save, inputs) == Path(output).expanduser().resolve():
         raise ValueError(f"The output and save= both name {save}. Give each a file of its own.")
     progress = progress or _silent
     runner = _runner(scheduler, output, [*inputs, save] if save else inputs, n_jobs, progress, reading)

@@ -31,11 +31,6 @@ class LocalFrame:
         a, b, c = np.median([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=1)
         return cls(math.degrees(math.atan2(b, a)), math.degrees(math.atan2(c, math.hypot(a, b))), False)
 
-    @property
-    def same_place(self) -> float:
-        """How near two points must be to count as one: reprojecting a place and back moves it by less."""
-        return 0.0 if self.planar else 0.005
-
     def space(self, x: np.ndarray, y: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         """East, north and up as a (3, n) array. Straight lines in it are chords, anywhere on the globe."""
         xyz = np.empty((3, len(x)))
