@@ -18,6 +18,7 @@ from geovane.validation.recognition import read_times
 from geovane.validation.spatial_kfold import SpatialKFold
 from geovane.validation.splits import Split
 from geovane.validation.timeline import Timeline
+from geovane.validation.viewpoint import known_before
 
 _PAUSE = 0.25  # A stretch with no rows is a break between seasons if it is this share of a period.
 _GROUP_SHARES = 3
@@ -101,8 +102,7 @@ class ForwardSplit(BaseEstimator, BaseCrossValidator):
         areas = None if self.areas is None else list(self.areas.split(X, y, groups))
         starts = self._starts(times[~np.isnan(times)], timeline)
         for number, (start, stop) in enumerate(zip(starts, [*starts[1:], np.inf], strict=True)):
-            # The margin keeps rounding from admitting what lies exactly `gap` before the period.
-            past, period = times < start - gap - 2e-15 * abs(start), (times >= start) & (times < stop)
+            past, period = times < known_before(start, gap), (times >= start) & (times < stop)
             if not past.any():
                 raise ValueError(f"gap={self.gap!r} leaves fold {number} no rows to train on. Shorten it.")
             if areas is not None:

@@ -13,6 +13,12 @@ NEW = -1  # In `row`, `observation` and `group`: no training row has it.
 SEVERAL = -2  # In `row`: it matches several measurements, and so is none of them.
 
 
+def known_before(time: np.ndarray | float, gap: float) -> np.ndarray:
+    """The time before which targets are known at `time`, if each takes `gap` to become known."""
+    # The margin keeps rounding from admitting what lies exactly `gap` earlier.
+    return time - gap - 2e-15 * np.abs(time)
+
+
 @dataclass(frozen=True)
 class Viewpoint:
     """One entry for each row of a batch. A row may see an observation only if all of these hold:
@@ -41,8 +47,7 @@ class Viewpoint:
     def cutoff(self) -> np.ndarray:
         """The time before which each row sees. A row with no time sees nothing."""
         assert self.time is not None
-        # The margin keeps rounding from showing a row what lies exactly `gap` before it.
-        return np.where(np.isnan(self.time), -np.inf, self.time - self.gap - 2e-15 * np.abs(self.time))
+        return np.where(np.isnan(self.time), -np.inf, known_before(self.time, self.gap))
 
     @property
     def unit(self) -> np.ndarray:
