@@ -57,6 +57,8 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
     def fit(self, X: TableLike, y: object = None) -> Self:
         """Learn each column's type, categories and median."""
         table = Table(X)
+        if not len(table):
+            raise ValueError("X has no rows, so there is nothing to fit.")
         names = other_columns(table, table.names if self.columns is None else self.columns)
         self.plan_ = ColumnPlan.fit(table, names, np.ones(len(table), bool))
         return self
