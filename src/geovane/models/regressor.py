@@ -191,6 +191,7 @@ def _is_skewed(values: np.ndarray) -> bool:
     """Whether amounts are positive, vary by a factor of two, and are more symmetric as logarithms."""
     if len(values) < 10 or values.min() <= 0:
         return False
-    low, high = np.quantile(values[sample(len(values), 100_000)], [0.01, 0.99])
-    some = pd.Series(np.clip(values[sample(len(values), 100_000)], low, high) / high)
+    values = values[sample(len(values), 100_000)]
+    low, high = np.quantile(values, [0.01, 0.99])
+    some = pd.Series(np.clip(values, low, high) / high)
     return bool(high > 2 * low and some.skew() > max(0.5, abs(np.log(some).skew())))

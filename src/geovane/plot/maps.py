@@ -132,7 +132,7 @@ def _lay_out(ax: Axes, locations: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def _draw_scale(ax: Axes, side: float, planar: bool) -> None:
     power = 10.0 ** math.floor(math.log10(side / 5))
-    length = max(digit * power for digit in (1, 2, 5) if digit * power <= side / 5)
+    length = max(digit * power for digit in (1, 2, 5) if digit == 1 or digit * power <= side / 5)
     text = f"{length:g}" if planar else f"{length:g} m" if length < 1000 else f"{length / 1000:,g} km"
     ax.plot([0.03, 0.03 + length / side], [0.03, 0.03], transform=ax.transAxes, color="#333", linewidth=1.5)
     ax.text(0.03, 0.045, text, transform=ax.transAxes, fontsize=8, color="#333")

@@ -27,9 +27,8 @@ class Encoded:
     view: Viewpoint
     covariates: np.ndarray  # (n, k): what kriging reads.
     uncovered: np.ndarray  # Whether a row lay off a raster, so that its bands were filled in.
-    filled: dict[
-        Hashable, np.ndarray
-    ]  # Which rows have gaps, in numbers and dates that had none in training.
+    # Which rows have gaps, in numbers and dates that had none in training.
+    filled: dict[Hashable, np.ndarray]
 
     @classmethod
     def of(cls, own: list[np.ndarray], blocks: Iterable[np.ndarray], reading: Reading) -> "Encoded":
