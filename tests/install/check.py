@@ -74,7 +74,7 @@ def wheel(folder):
     uses = {
         "nn": "gv.nn",
         "dask": "gv.distributed",
-        "osm": "gv.read_osm('a.osm')",
+        "osm": "open('a.osm', 'w').close(); gv.read_osm('a.osm')",
         "raster": EXTRAS["raster"],
     }
     for extra, use in uses.items():

@@ -96,7 +96,9 @@ def _constant(setting: str) -> tuple[str, Any]:
 
 
 def _typed(text: str | None) -> Any:
+    if text is None or (text[:1] == "0" and text[1:].isdigit()):  # A code, such as the postcode 02134.
+        return text
     try:
-        return None if text is None else float(text)
+        return float(text)
     except ValueError:
         return text

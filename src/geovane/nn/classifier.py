@@ -69,6 +69,11 @@ class NetworkClassifier(HoldsRasters, PlaceClassifier, NetworkEstimator):
         self.sizes_, encoder = sizes, self.encoder_
         rows, self.classes_, labels, _ = labelled_rows(encoder.reader_, rows, y)
         encoder._fit(rows, None)
+        if encoder._match is not None and rows.locations.xy is None:
+            raise ValueError(
+                "The layer holds the rows' own shapes, and a network can hide only a row's own point. "
+                "Take those shapes out of the layer, or pass exclude_self=False to let the rows see them."
+            )
         self.imagery_ = None
         if rasters := listed_layers(self.rasters):
             self.imagery_ = Imagery.fit(rasters, encoder.reader_, rows, encoder.radius_, encoder.n_jobs)

@@ -123,6 +123,9 @@ def _axis(table: Table, names: Source, hemispheres: str | None) -> np.ndarray:
         negative, angle = negative | (values < 0), angle + np.abs(np.nan_to_num(values)) / 60**power
     if lettered:
         codes, texts = table.categories(last)
+        if unclear := [text for text in texts if text[0].upper() not in "NESW+-"]:
+            # O is west in Spanish and French, and east in German and Dutch.
+            raise ValueError(f"Column {last!r} has the hemisphere {unclear[0]!r}. Write N, E, S or W.")
         negative |= np.array([*(text[0].upper() in "SW-" for text in texts), False])[codes]
     return np.where(negative, -angle, angle)
 
