@@ -142,6 +142,16 @@ def without_targets(layers: Sequence[Any], rows: Rows, y: Any, *, strict: bool =
     return kept
 
 
+def check_hides_target(layer: Layer, rows: Rows, y: Any) -> None:
+    """For a model that can't leave a row's own object out: refuse a layer that holds the rows' targets."""
+    match, revealing, _ = _find_match(layer, rows, y)
+    if revealing and match == "shape":  # A building centred on a labelled point is evidence, not the label.
+        raise ValueError(
+            f"The layer holds the labelled rows themselves, and its {revealing[0]!r} gives their labels "
+            "away. Take those objects out of the layer."
+        )
+
+
 def _classes_of_rows(layer: Layer, own: Owners) -> list[str]:
     """The classes that some but not all of the rows' own objects are in, unless they are mostly others'."""
     held = np.isin(own[1], own[0])

@@ -22,6 +22,7 @@ from geovane._core.memory import allocate
 from geovane._core.typing import Column, ColumnNames, CRSLike, Distance, TableLike
 from geovane.columns.encoder import ColumnEncoder
 from geovane.context.imagery import Imagery
+from geovane.context.own_objects import check_hides_target
 from geovane.landcover import fusion
 from geovane.landcover.features import Surroundings, check_shares_classes, choose_classes, key_of
 from geovane.landcover.places import LabelledPlaces, held_out_blocks
@@ -134,6 +135,8 @@ class LandCoverClassifier(HoldsRasters, PlaceClassifier, GeoEstimator):
         self.radius_ = metres(self.radius, "radius", planar=rows.locations.planar)
         if objects is None:
             self.radius_ = min(self.radius_, _WIDEST_IN_PIXELS * min(one.grid.cell for one in rasters))
+        else:
+            check_hides_target(objects, rows, y)
         self.imagery_ = self.covariates_ = None
         if rasters:
             self.imagery_ = Imagery.fit(rasters, self.reader_, rows, self.radius_, self.n_jobs)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from datetime import date
+from datetime import date, timedelta
 from pathlib import PurePath
 from typing import Any
 
@@ -89,6 +89,8 @@ class Packer:
         """Values of other libraries that are data, as parameters may be."""
         if isinstance(value, np.str_ | PurePath):
             return str(value)
+        if isinstance(value, timedelta | np.timedelta64):  # Every duration can be given as text too.
+            return str(pd.Timedelta(value))
         if isinstance(value, np.bool_ | np.integer | np.floating):
             return {"scalar": [value.dtype.name, self.pack(value.item(), where)]}
         if isinstance(value, np.dtype) and value.kind in f"{PLAIN_KINDS}O":
