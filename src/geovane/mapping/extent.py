@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from geovane._core.earth.crs import PLANAR, WGS84, is_geographic, read_crs, unit_length
-from geovane._core.earth.units import metres
+from geovane._core.earth.units import metres, round_length
 from geovane._core.inputs.reader import LocationReader
 from geovane.io.rasters import is_raster, read_raster
 from geovane.io.tables import read_table
@@ -101,6 +101,4 @@ def _default_region(fitted: LocationReader, layers: list[Layer]) -> tuple[shapel
 def _round_cell(area: shapely.Geometry, crs: str) -> float:
     """The largest of 1, 2 or 5 times a power of ten that gives the area enough cells."""
     west, south, east, north = area.bounds
-    largest = max(east - west, north - south) * unit_length(crs) / _CELLS_ACROSS
-    power = 10.0 ** math.floor(math.log10(largest))
-    return max(step * power for step in (1, 2, 5) if step == 1 or step * power <= largest)
+    return round_length(max(east - west, north - south) * unit_length(crs) / _CELLS_ACROSS)

@@ -1,6 +1,5 @@
 """Maps of one value for each row."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from matplotlib.lines import Line2D
 from geovane._core.arrays import sample
 from geovane._core.docstrings import documented
 from geovane._core.earth.local_frame import LocalFrame
+from geovane._core.earth.units import round_length
 from geovane._core.errors import check_choice
 from geovane._core.inputs.reader import LocationReader
 from geovane._core.inputs.table import Table, as_numbers
@@ -131,8 +131,7 @@ def _lay_out(ax: Axes, locations: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _draw_scale(ax: Axes, side: float, planar: bool) -> None:
-    power = 10.0 ** math.floor(math.log10(side / 5))
-    length = max(digit * power for digit in (1, 2, 5) if digit == 1 or digit * power <= side / 5)
+    length = round_length(side / 5)
     text = f"{length:g}" if planar else f"{length:g} m" if length < 1000 else f"{length / 1000:,g} km"
     ax.plot([0.03, 0.03 + length / side], [0.03, 0.03], transform=ax.transAxes, color="#333", linewidth=1.5)
     ax.text(0.03, 0.045, text, transform=ax.transAxes, fontsize=8, color="#333")

@@ -49,3 +49,10 @@ def label(distance: float, *, planar: bool = False) -> str:
     '1500m'
     """
     return f"{distance:.12g}{'' if planar else 'm'}"
+
+
+def round_length(limit: float) -> float:
+    """The largest of 1, 2 or 5 times a power of ten within `limit`."""
+    power = 10.0 ** math.floor(math.log10(limit))
+    # The logarithm rounds up just below a power of ten, so 1 must always qualify.
+    return max(step * power for step in (1, 2, 5) if step == 1 or step * power <= limit)
